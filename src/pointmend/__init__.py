@@ -1,0 +1,56 @@
+"""Restore incomplete, noisy or distorted scans of single objects.
+
+The names listed here are the public interface. They load on first use, so that importing the package is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pointmend import ops
+    from pointmend.cloud import Origin, PointCloud
+    from pointmend.errors import PointmendError
+    from pointmend.io import read, write
+    from pointmend.models import Prediction, create_model
+    from pointmend.restoration import Restorer, restore
+    from pointmend.weights import load_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "Origin",
+    "PointCloud",
+    "PointmendError",
+    "Prediction",
+    "Restorer",
+    "create_model",
+    "load_model",
+    "ops",
+    "read",
+    "restore",
+    "write",
+]
+
+_HOMES = {
+    "Origin": "cloud",
+    "PointCloud": "cloud",
+    "PointmendError": "errors",
+    "Prediction": "models",
+    "Restorer": "restoration",
+    "create_model": "models",
+    "load_model": "weights",
+    "read": "io",
+    "restore": "restoration",
+    "write": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return importlib.import_module("pointmend.ops")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"pointmend.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'pointmend' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

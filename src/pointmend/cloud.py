@@ -1,0 +1,63 @@
+"""The cloud type that flows through the package."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from pointmend.errors import PointmendError
+
+
+class Origin(IntEnum):
+    """Values of the `origin` attribute of a restored cloud."""
+
+    MEASURED = 0
+    CORRECTED = 1
+    GENERATED = 2
+
+
+@dataclass(eq=False, repr=False)
+class PointCloud:
+    """Positions with per-point attributes.
+
+    Attributes:
+        positions: (N, 3) float64.
+        attributes: Arrays of N rows. These names have a fixed meaning: `color` (N, 3) uint8 or uint16, `normal`
+            (N, 3) float, `intensity` (N,), `origin` (N,) uint8 values of `Origin`, and `confidence` (N,) in 0 to 1.
+        faces: (F, 3) triangles as indices into `positions`, if the source was a mesh.
+        metadata: What a file says about the cloud as a whole, such as a LAS file's coordinate system.
+    """
+
+    positions: np.ndarray
+    attributes: dict[str, np.ndarray] = field(default_factory=dict)
+    faces: np.ndarray | None = field(default=None, kw_only=True)
+    metadata: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+    def __post_init__(self) -> None:
+        try:
+            self.positions = np.asarray(self.positions, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise PointmendError("positions must be an (N, 3) array of numbers") from None
+        if self.positions.ndim != 2 or self.positions.shape[1] != 3:
+            raise PointmendError(f"positions must have shape (N, 3), not {self.positions.shape}")
+        self.attributes = {name: np.asarray(values) for name, values in self.attributes.items()}
+        for name, values in self.attributes.items():
+            if values.shape[:1] != (len(self),):
+                raise PointmendError(f"attribute '{name}' has shape {values.shape}, but there are {len(self)} points")
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "PointCloud":
+        """The points picked by a mask, indices or a slice, with their attributes and without faces."""
+        attributes = {name: values[rows] for name, values in self.attributes.items()}
+        return PointCloud(self.positions[rows], attributes, metadata=dict(self.metadata))
+
+    def __repr__(self) -> str:
+        return f"PointCloud({len(self):,} points, attributes={list(self.attributes)})"
+
+    def _repr_html_(self) -> str:
+        from pointmend.viewer import notebook_html
+
+        return notebook_html(self)
