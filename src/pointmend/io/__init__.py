@@ -1,0 +1,131 @@
+"""Point clouds and meshes in files. The suffix picks the format, and each format is one module."""
+
+import importlib
+import os
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pointmend.atomic import atomic_path
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+from pointmend.io.limits import MOST_POINTS
+from pointmend.io.polygons import check_faces
+
+__all__ = ["MOST_POINTS", "READ_SUFFIXES", "WRITE_SUFFIXES", "check_writable", "find_clouds", "read", "write"]
+
+_READERS = {
+    ".ply": "ply",
+    ".pcd": "pcd",
+    ".xyz": "text",
+    ".npy": "npy",
+}
+_WRITERS = {
+    ".ply": "ply",
+    ".pcd": "pcd",
+    ".xyz": "text",
+    ".npy": "npy",
+}
+READ_SUFFIXES = tuple(_READERS)
+WRITE_SUFFIXES = tuple(_WRITERS)
+
+
+def _problem(path: Path, cause: object) -> PointmendError:
+    """One printable line, whatever the file put into the cause."""
+    return PointmendError("".join(letter if letter.isprintable() else " " for letter in f"{path}: {cause}"))
+
+
+def _format(path: Path, table: dict[str, str], done: str) -> ModuleType:
+    if path.is_dir():
+        raise PointmendError("is a folder, not a file")
+    if path.suffix.lower() not in table:
+        what = f"'{path.suffix}' files" if path.suffix else "files without a suffix"
+        raise PointmendError(f"{what} cannot be {done}; use one of {' '.join(table)}")
+    return importlib.import_module(f"{__name__}.{table[path.suffix.lower()]}")
+
+
+def _keep_finite(cloud: PointCloud) -> PointCloud:
+    if not len(cloud):
+        raise PointmendError("holds no points")
+    faces, count = cloud.faces, len(cloud)
+    if faces is not None:
+        check_faces(faces, count)
+    if not np.isfinite(cloud.positions).all():
+        finite = np.isfinite(cloud.positions).all(axis=1)
+        if not finite.any():
+            raise PointmendError(f"has no finite point: all {count:,} are NaN or infinite")
+        cloud = cloud[finite]
+        if faces is not None:
+            faces = (np.cumsum(finite) - 1)[faces[finite[faces].all(axis=1)]]
+    cloud.faces = faces if faces is not None and len(faces) else None
+    cloud.metadata["non_finite"] = count - len(cloud)
+    return cloud
+
+
+def read(path: str | os.PathLike[str]) -> PointCloud:
+    """Read a file's finite points in their order, with their attributes and, for a mesh, its triangles.
+
+    `metadata["non_finite"]` is the number of rows left out.
+
+    Raises:
+        PointmendError: The file is missing, damaged, past the limits or without a finite point.
+    """
+    path = Path(path)
+    try:
+        size = path.stat().st_size
+        reader = _format(path, _READERS, "read")
+        if not size:
+            raise PointmendError("is empty")
+        with np.errstate(all="ignore"):
+            return _keep_finite(reader.read(path))
+    except PointmendError as error:
+        raise _problem(path, error) from None
+    except FileNotFoundError:
+        raise _problem(path, "no such file") from None
+    except OSError as error:
+        raise _problem(path, f"cannot be read: {error.strerror or error}") from None
+    except MemoryError:
+        raise _problem(path, "needs more memory than is available") from None
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a destination that `write` would refuse, before any work is spent on it."""
+    path = Path(path)
+    try:
+        _format(path, _WRITERS, "written")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir():
+            raise PointmendError(f"cannot be written: {folder} is not a folder")
+        if not os.access(folder, os.W_OK):
+            raise PointmendError(f"cannot be written: no permission to write in {folder}")
+    except PointmendError as error:
+        raise _problem(path, error) from None
+    except OSError as error:
+        raise _problem(path, f"cannot be written: {error.strerror or error}") from None
+
+
+def write(cloud: PointCloud | ArrayLike, path: str | os.PathLike[str]) -> None:
+    """Write a cloud or an (N, 3) array in the format of the suffix. The file appears whole or not at all."""
+    path = Path(path)
+    check_writable(path)
+    with atomic_path(path) as draft, np.errstate(all="ignore"):
+        try:
+            cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)  # type: ignore[arg-type]
+            if not len(cloud):
+                raise PointmendError("there are no points to write")
+            _format(path, _WRITERS, "written").write(cloud, draft)
+        except PointmendError as error:
+            raise _problem(path, error) from None
+
+
+def find_clouds(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
+    """The files in a folder that have a readable suffix, sorted. Hidden files and folders are left out."""
+    if not Path(folder).is_dir():
+        raise _problem(Path(folder), "is not a folder" if Path(folder).exists() else "no such folder")
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if recursive and not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in _READERS)

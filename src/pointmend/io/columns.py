@@ -1,0 +1,62 @@
+"""From a cloud to the columns that a writer stores."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.io.fields import Fields, unused_name
+
+_ROWS_AT_ONCE = 1 << 16
+
+
+def position_columns(cloud: PointCloud) -> Fields:
+    """x, y and z as float32, which every reader understands, if that changes no bit; otherwise as float64."""
+    single = cloud.positions.astype(np.float32)
+    exact = ((single == cloud.positions) | np.isnan(single)).all()
+    return dict(zip("xyz", (single if exact else cloud.positions).T, strict=True))
+
+
+def numeric_attributes(cloud: PointCloud) -> Fields:
+    """The attributes that a binary format can hold, each as (N,) or (N, K) of an ordinary type."""
+    attributes = {}
+    for name, values in cloud.attributes.items():
+        if values.dtype.kind not in "biuf" or not values.size:
+            warnings.warn(f"attribute {name!r} is left out: only text formats hold what is not a number", stacklevel=2)
+            continue
+        if values.dtype.kind == "b":
+            values = values.astype(np.uint8)
+        elif values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8):
+            values = values.astype(np.float32 if values.dtype.itemsize < 4 else np.float64)
+        attributes[name] = values.reshape(len(values), -1) if values.ndim > 2 else values
+    return attributes
+
+
+def add_columns(columns: Fields, name: str, values: np.ndarray, triples: Mapping[str, Sequence[str]]) -> None:
+    """Add an attribute as one column per component, named by `triples` or else `name[0]`, `name[1]`..."""
+    if values.ndim == 1:
+        columns[unused_name(name, columns)] = values
+        return
+    values = values.reshape(len(values), -1)
+    named = name in triples and values.shape[1] == 3
+    for index, column in enumerate(values.T):
+        columns[unused_name(triples[name][index] if named else f"{name}[{index}]", columns)] = column
+
+
+def header_word(name: str) -> str:
+    """A name as one word of printable ASCII, for headers that are split at spaces."""
+    return re.sub(r"[^!-~]", "_", name) or "field"
+
+
+def write_records(file: BinaryIO, columns: Fields) -> None:
+    """Write columns as packed little-endian rows."""
+    record = np.dtype([("", values.dtype.newbyteorder("<"), values.shape[1:]) for values in columns.values()])
+    count = len(next(iter(columns.values())))
+    for start in range(0, count, _ROWS_AT_ONCE):
+        rows = np.empty(min(_ROWS_AT_ONCE, count - start), record)
+        for name, values in zip(record.names or (), columns.values(), strict=True):
+            rows[name] = values[start : start + _ROWS_AT_ONCE]
+        file.write(rows.data)

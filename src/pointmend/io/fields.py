@@ -1,0 +1,155 @@
+"""From a file's named fields to a cloud: the many spellings of position, colour and normal become one."""
+
+import re
+from collections.abc import Container, Iterable
+from typing import Any
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+
+Fields = dict[str, np.ndarray]
+
+_POSITIONS = [
+    *([f"{stem}{axis}" for axis in "xyz"] for stem in ("", "pos", "position", "point", "coord", "cartesian", "p")),
+    *([f"{axis}{stem}" for axis in "xyz"] for stem in ("pos", "coord", "coordinate", "m", "mm")),
+    ["points0", "points1", "points2"],
+    *(
+        [east, north, up]
+        for east, north in (("easting", "northing"), ("east", "north"), ("e", "n"), ("x", "y"))
+        for up in ("z", "elevation", "elev", "height", "h", "altitude")
+    ),
+]
+_NORMALS = [[f"{stem}{axis}" for axis in "xyz"] for stem in ("n", "normal", "norm")]
+_COLORS = [
+    *([f"{stem}{channel}" for channel in ("red", "green", "blue")] for stem in ("", "diffuse", "color")),
+    ["r", "g", "b"],
+    ["rf", "gf", "bf"],
+]
+_UNIT = re.compile(r"\s*(\([^()]*\)|\[[^][\d]*\])$")
+_COMPONENT = re.compile(r"(.+)\[0\]")
+
+
+def plain_name(name: str) -> str:
+    """A name without its case, punctuation and unit: 'Normal_X (m)' gives 'normalx'."""
+    return re.sub(r"[\W_]", "", _UNIT.sub("", name[:200]).lower())
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """`name`, or `name_2`, `name_3`... if it is taken."""
+    result, number = name, 1
+    while result in taken:
+        number += 1
+        result = f"{name}_{number}"
+    return result
+
+
+def _find(names: Iterable[str], spellings: list[list[str]]) -> list[str]:
+    names = list(names)
+    known = {plain_name(name): name for name in reversed(names)}
+    for spelling in spellings:
+        if all(word in known for word in spelling):
+            return [word if word in names else known[word] for word in spelling]
+    return []
+
+
+def position_names(names: Iterable[str]) -> list[str]:
+    """The three of `names` that hold x, y and z, or none."""
+    return _find(names, _POSITIONS)
+
+
+def _scalars(fields: Fields) -> list[str]:
+    return [name for name, values in fields.items() if values.ndim == 1 and values.dtype.kind in "iuf"]
+
+
+def native(values: np.ndarray) -> np.ndarray:
+    """A writable copy in this machine's byte order, which keeps no file buffer alive."""
+    return values.astype(values.dtype.newbyteorder("=") if not values.dtype.isnative else values.dtype, order="C")
+
+
+def narrow(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Parsed numbers in the type that a header declares, unless they do not fit an integer type."""
+    narrowed = values.astype(dtype)
+    return narrowed if dtype.kind == "f" or np.array_equal(narrowed, values) else values
+
+
+def as_color(values: np.ndarray) -> np.ndarray | None:
+    """Channels as uint8, or as uint16 where they need it; None if they cannot be colours."""
+    if values.dtype.itemsize == 1:
+        return values.view(np.uint8)
+    if not values.size or not values.min() >= 0 or values.max() > 65535:
+        return None
+    if values.dtype.kind == "f":
+        values = np.rint(values * 255 if values.max() <= 1 else values)
+    return values.astype(np.uint8 if values.max() <= 255 else np.uint16, copy=False)
+
+
+def _join_components(fields: Fields) -> None:
+    """Make `name[0]`, `name[1]`... one field again."""
+    for first in list(fields):
+        if (match := _COMPONENT.fullmatch(first)) and match[1] not in fields:
+            parts: list[str] = []
+            while (part := f"{match[1]}[{len(parts)}]") in fields and fields[part].shape == fields[first].shape:
+                parts.append(part)
+            if len({fields[part].dtype.kind in "iuf" for part in parts}) == 1:
+                fields[match[1]] = np.stack([fields.pop(part) for part in parts], axis=1)
+
+
+def _name_scalars(fields: Fields) -> None:
+    """Give `intensity`, `origin` and `confidence` their usual names, and move aside what only shares a name."""
+    for name in ("intensity", "origin", "confidence"):
+        if name not in fields and (found := _find(_scalars(fields), [[name], [f"scalar{name}"]])):
+            fields[name] = fields.pop(found[0])
+    scalars = _scalars(fields)
+    if "origin" in scalars and np.isin(fields["origin"], (0, 1, 2)).all():
+        fields["origin"] = fields["origin"].astype(np.uint8)
+    elif "origin" in fields:
+        fields[unused_name("source_origin", fields)] = fields.pop("origin")
+    for name in ("intensity", "confidence"):
+        if name in fields and name not in scalars:
+            fields[unused_name(f"source_{name}", fields)] = fields.pop(name)
+
+
+def _take_triple(fields: Fields, name: str, spellings: list[list[str]]) -> tuple[np.ndarray | None, list[str]]:
+    """The (N, 3) numbers that stand for `name`, and the fields they come from."""
+    if name in fields and fields[name].shape[1:] == (3,) and fields[name].dtype.kind in "iuf":
+        return fields[name], [name]
+    parts = _find(_scalars(fields), spellings)
+    return (np.stack([fields[part] for part in parts], axis=1) if parts else None), parts
+
+
+def to_cloud(
+    fields: Fields,
+    positions: np.ndarray | None = None,
+    *,
+    faces: np.ndarray | None = None,
+    metadata: dict[str, Any] | None = None,
+) -> PointCloud:
+    """Build a cloud from named fields, which hold the coordinates too unless `positions` is given."""
+    fields = dict(fields)
+    if positions is None:
+        axes = position_names(_scalars(fields))
+        if not axes:
+            raise PointmendError(f"has no x, y and z among its fields ({', '.join(list(fields)[:12])[:200]})")
+        positions = np.empty((len(fields[axes[0]]), 3))
+        for axis, name in enumerate(axes):
+            positions[:, axis] = fields.pop(name)
+    _join_components(fields)
+
+    attributes: Fields = {}
+    for name, spellings in (("color", _COLORS), ("normal", _NORMALS)):
+        values, parts = _take_triple(fields, name, spellings)
+        if values is not None and name == "color":
+            values = as_color(values)
+        elif values is not None and values.dtype.kind != "f":
+            values = values.astype(np.float32)
+        if values is not None:
+            attributes[name] = native(values)
+            for part in parts:
+                del fields[part]
+        if name in fields:
+            fields[unused_name(f"source_{name}", fields)] = fields.pop(name)
+    _name_scalars(fields)
+    attributes.update((name, native(values)) for name, values in fields.items())
+    return PointCloud(positions, attributes, faces=faces, metadata=metadata or {})

@@ -1,0 +1,120 @@
+"""PLY: ASCII and binary in either byte order, with or without faces."""
+
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+from pointmend.io.columns import add_columns, header_word, numeric_attributes, position_columns, write_records
+from pointmend.io.fields import Fields, to_cloud, unused_name
+from pointmend.io.limits import check_size, header_count
+from pointmend.io.ply_elements import Element, Lists, Property, Table, read_binary, read_text
+from pointmend.io.polygons import fan_triangles, strip_triangles
+
+_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
+_NAMES |= {"f4": "float", "f8": "double", "i8": "int64", "u8": "uint64"}
+_TYPES = {name: code for code, name in _NAMES.items()} | {np.dtype(code).name: code for code in [*_NAMES, "f2"]}
+_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_TRIANGULATORS = {"face": fan_triangles, "tristrips": strip_triangles}
+_MOST_HEADER_LINES = 10_000
+
+
+def _property(words: list[str], order: str) -> tuple[str, Property]:
+    kinds = [word.lower() for word in (words[1:3] if words[0].lower() == "list" else words[:1])]
+    name = "_".join(words[1 if len(kinds) == 1 else 3 :])
+    if not name or not all(kind in _TYPES for kind in kinds) or (len(kinds) == 2 and _TYPES[kinds[0]][0] == "f"):
+        raise PointmendError(f"has a damaged header: {' '.join(words)[:60]!r} is not a property")
+    return name, Property(*(np.dtype(order + _TYPES[kind]) for kind in reversed(kinds)))
+
+
+def _read_header(file: BinaryIO) -> tuple[str, list[Element]]:
+    """The byte order ('=' for text) and the elements."""
+    if file.readline(100).decode("utf-8-sig", "replace").strip().lower() != "ply":
+        raise PointmendError("is not a PLY file: it does not start with 'ply'")
+    order, elements = "", []
+    for _ in range(_MOST_HEADER_LINES):
+        keyword, *words = file.readline(1 << 16).decode(errors="replace").split() or [""]
+        keyword = keyword.lower()
+        if keyword == "format" and words and not order:
+            order = _BYTE_ORDERS.get(words[0].lower(), "")
+        elif keyword in ("element", "end_header") and not order:
+            raise PointmendError(f"has a damaged header: the format must be one of {', '.join(_BYTE_ORDERS)}")
+        elif keyword == "element":
+            name = words[0].lower() if words else ""
+            elements.append(Element(name, header_count(" ".join(words[1:]), f"the size of {name[:30]!r}")))
+        elif keyword == "property" and elements and len(words) > 1:
+            name, kind = _property(words, order)
+            elements[-1].properties[unused_name(name, elements[-1].properties)] = kind
+        elif keyword == "end_header":
+            return order, elements
+    raise PointmendError("is truncated or damaged: its header has no 'end_header'")
+
+
+def _read_tables(file: BinaryIO, order: str, elements: list[Element]) -> dict[str, Table]:
+    elements = [element for element in elements if element.count and element.properties]
+    tables: dict[str, Table] = {}
+    if order == "=":
+        with io.TextIOWrapper(file, encoding="utf-8", errors="replace") as lines:
+            for element in elements:
+                tables.setdefault(element.name, read_text(lines, element))
+        return tables
+    body, at = file.read(), 0
+    for element in elements:
+        table, at = read_binary(body, at, element)
+        tables.setdefault(element.name, table)
+    return tables
+
+
+def read(path: Path) -> PointCloud:
+    """Read vertices with all their properties, and faces or strips as triangles."""
+    with path.open("rb") as file:
+        order, elements = _read_header(file)
+        for element in elements:
+            if element.name == "vertex":
+                check_size(element.count, sum(kind.dtype.itemsize for kind in element.properties.values()))
+        tables = _read_tables(file, order, elements)
+    if "vertex" not in tables:
+        raise PointmendError("holds no points")
+    fields: Fields = {}
+    for name, values in tables["vertex"].items():
+        if not isinstance(values, Lists):
+            fields[name] = values
+        elif values.values.size and (values.sizes == values.sizes[0]).all():
+            fields[name] = values.values.reshape(len(values.sizes), -1)
+    faces = [
+        triangulate(*values)
+        for element, triangulate in _TRIANGULATORS.items()
+        for name, values in tables.get(element, {}).items()
+        if isinstance(values, Lists) and name.lower() in ("vertex_indices", "vertex_index")
+    ]
+    return to_cloud(fields, faces=np.concatenate(faces) if faces else None)
+
+
+def _standard(values: np.ndarray) -> np.ndarray:
+    """PLY has no 64-bit integers, and most readers refuse them: use a standard type if one holds every value."""
+    if values.dtype.kind == "f" or values.dtype.itemsize < 8:
+        return values
+    low, high = int(values.min()), int(values.max())
+    if low >= -(2**31) and high < 2**31:
+        return values.astype(np.int32)
+    return values.astype(np.float64) if max(-low, high) <= 2**53 else values
+
+
+def write(cloud: PointCloud, path: Path) -> None:
+    """Write binary little-endian PLY, with the faces if the cloud has any."""
+    columns = position_columns(cloud)
+    for name, values in numeric_attributes(cloud).items():
+        triples = {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")}
+        add_columns(columns, header_word(name), _standard(values), triples)
+    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(cloud)}"]
+    lines += [f"property {_NAMES[values.dtype.str[1:]]} {name}" for name, values in columns.items()]
+    if cloud.faces is not None:
+        lines += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]
+    with path.open("wb") as file:
+        file.write("\n".join([*lines, "end_header\n"]).encode())
+        write_records(file, columns)
+        if cloud.faces is not None:
+            write_records(file, {"size": np.full(len(cloud.faces), 3, np.uint8), "corners": np.int32(cloud.faces)})

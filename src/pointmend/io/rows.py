@@ -1,0 +1,48 @@
+"""Lines of numbers under a header that says how many there are, as in ASCII PLY and PCD."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from pointmend.errors import PointmendError
+from pointmend.io.limits import check_complete
+
+LINES_AT_ONCE = 1 << 14
+
+
+def batches(lines: Iterable[str], count: int, things: str) -> Iterator[list[str]]:
+    """Exactly `count` lines that are not blank, some thousands at a time."""
+    found = 0
+    while found < count:
+        batch = list(islice(filter(str.strip, lines), min(LINES_AT_ONCE, count - found)))
+        found += len(batch)
+        if not batch or (found < count and not batch[-1].endswith("\n")):
+            check_complete(found, count, things)
+        yield batch
+
+
+def _describe_fault(batch: list[str], width: int, first: int) -> str:
+    for number, line in enumerate(batch, first):
+        words = line.split()
+        if len(words) != width:
+            return f"row {number:,} has {len(words)} values, but the header declares {width}"
+        for word in words:
+            try:
+                float(word)
+            except ValueError:
+                return f"row {number:,} has {word[:30]!r} where a number should be"
+    return f"rows {first:,} to {first + len(batch) - 1:,} hold a value that does not fit its declared type"
+
+
+def read_columns(lines: Iterable[str], count: int, types: list[np.dtype]) -> list[np.ndarray]:
+    """`count` rows of one value per type, as float64 columns; 64-bit integers, which that would round, stay so."""
+    record = np.dtype([("", dtype if dtype.kind in "iu" and dtype.itemsize == 8 else np.float64) for dtype in types])
+    tables, done = [np.empty(0, record)], 0
+    for batch in batches(lines, count, "points"):
+        try:
+            tables.append(np.loadtxt(batch, record, comments=None, ndmin=1))
+        except ValueError:
+            raise PointmendError(_describe_fault(batch, len(types), done + 1)) from None
+        done += len(batch)
+    return [np.concatenate([table[name] for table in tables]) for name in record.names or ()]
