@@ -1,0 +1,1 @@
+"""Geometry of single clouds and meshes, in NumPy."""

@@ -1,0 +1,80 @@
+"""Coordinate frames for a network, and the one that is found from a scan alone."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pointmend.geometry.patches import principal_axes
+from pointmend.ops.arrays import nearest_neighbors
+
+RMS_RADII = 2.5  # the unit of a frame found from the input
+NORMAL_POINTS = 10
+STARTS = 6
+ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A centre, a unit of length and orthonormal axes (as rows, of either handedness), all in float64."""
+
+    centre: np.ndarray
+    scale: float
+    axes: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) @ (self.axes.T / self.scale)
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        return points @ (self.axes * self.scale) + self.centre
+
+
+def unit_sphere_frame(points: np.ndarray) -> Frame:
+    """The frame with the points' mean at the origin and the farthest at distance 1."""
+    centre = points.mean(axis=0, dtype=np.float64)
+    return Frame(centre, float(np.sqrt(np.square(points - centre).sum(axis=1).max())))
+
+
+def input_frame(points: np.ndarray) -> Frame:
+    """A frame that moves, turns and scales with a few hundred evenly spread points.
+
+    Its axes follow the flat faces and straight edges, which a part of an object shares with the whole. They are put in
+    order of extent and point towards the longer tail, so a network meets few distinct poses whatever the scan's was.
+    """
+    centre = points.mean(axis=0, dtype=np.float64)
+    offsets = points - centre
+    scale = RMS_RADII * float(np.sqrt(np.square(offsets).sum(axis=1).mean()))
+    offsets /= scale
+    axes = _dominant_axes(offsets)
+    local = offsets @ axes.T
+    squares = local * local
+    axes = axes * np.where((squares * local).sum(axis=0) < 0, -1.0, 1.0)[:, None]
+    return Frame(centre, scale, axes[np.argsort(-squares.sum(axis=0))])
+
+
+def _dominant_axes(points: np.ndarray) -> np.ndarray:
+    """The three perpendicular directions that most normals and edges agree with."""
+    probes = points[: max(len(points) // 2, STARTS)]
+    variances, local = principal_axes(points[nearest_neighbors(probes, points, NORMAL_POINTS)[0]])
+    long, middle, short = np.sqrt(variances.T + 1e-12)
+    overall = principal_axes(points)[1]
+    votes = np.concatenate([local[:, 2], local[:, 0], overall])
+    flatness, straightness = (1 - short / middle) ** 3 * middle / long, (1 - middle / long) ** 3
+    weights = np.concatenate([flatness, straightness, np.full(3, 0.004 * len(probes))])[:, None]
+
+    # Each start climbs the sum of weight * cosine^8 by fixed-point steps, and the highest wins.
+    frames = np.concatenate([overall[None], local[np.argsort(-flatness[:64], kind="stable")[: STARTS - 1]]])
+    for _ in range(ROUNDS):
+        cosines = votes @ frames.swapaxes(1, 2)
+        cubes = cosines * cosines * cosines
+        left, _, right = np.linalg.svd((weights * cubes * cubes * cosines).swapaxes(1, 2) @ votes)
+        frames = left @ right
+    fourths = np.square(np.square(votes @ frames.swapaxes(1, 2)))
+    scores = (weights * fourths * fourths).sum(axis=(1, 2))
+    return frames[np.argmax(scores >= scores.max() * (1 - 1e-3))]  # among equals the first, whatever the rounding
+
+
+def describe_box(frame: Frame, centre: np.ndarray, half_edges: np.ndarray) -> np.ndarray:
+    """The 13 numbers by which a network is told a box, whose three half edges are the rows of `half_edges`."""
+    _, lengths, directions = np.linalg.svd(half_edges @ frame.axes.T / frame.scale)
+    shape = directions.T * lengths @ directions  # the same whichever way the edges are ordered or point
+    return np.concatenate([[1.0], 3 * frame.enter(centre), 2 * shape.ravel()]).astype(np.float32)

@@ -1,0 +1,37 @@
+"""Neighbourhoods of points, in their own axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pointmend.ops.arrays import nearest_neighbors
+
+PATCH_POINTS = 32
+
+
+def principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variances (..., 3) and axes (..., 3, 3; as rows) of (..., k, 3) groups, longest first: the normal is last."""
+    offsets = groups - groups.mean(axis=-2, keepdims=True)
+    variances, axes = np.linalg.eigh(offsets.swapaxes(-1, -2) @ offsets / groups.shape[-2])
+    return np.maximum(variances[..., ::-1], 0), axes.swapaxes(-1, -2)[..., ::-1, :]
+
+
+class Patches(NamedTuple):
+    points: np.ndarray  # (P, k, 3): offsets from the patch's own point, along its axes, in units of its radius
+    sizes: np.ndarray  # (P, 2): log of the radius against the typical patch's, and against the cloud's
+    axes: np.ndarray  # (P, 3, 3)
+    radii: np.ndarray  # (P,)
+
+
+def cut_patches(cloud: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Patches:
+    """The patch of nearest neighbours around each of the chosen rows of a cloud."""
+    own = cloud[rows]
+    neighbors, distances = nearest_neighbors(own, cloud, PATCH_POINTS)
+    offsets = cloud[neighbors] - own[:, None]
+    spread = np.sqrt(cloud.var(axis=0).sum())
+    radii = np.maximum(distances[:, -1], 1e-6 * spread)
+    axes = principal_axes(offsets)[1]
+    local = offsets @ axes.swapaxes(1, 2) / radii[:, None, None]
+    signs = np.where(local.sum(axis=1, keepdims=True) < 0, -1.0, 1.0)
+    sizes = np.stack([np.log(radii / np.median(radii)), np.log(radii / spread) + 2], axis=1)
+    return Patches((local * signs).astype(np.float32), sizes.astype(np.float32), axes * signs.swapaxes(1, 2), radii)

@@ -1,0 +1,51 @@
+"""Points on the surface of a mesh."""
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+
+BLENDED = ("color", "intensity")
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors scaled to length 1; zero vectors stay zero."""
+    return vectors / np.maximum(np.sqrt(np.einsum("...i,...i->...", vectors, vectors)), 1e-300)[..., None]
+
+
+def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Each triangle's normal, with twice its area as the length."""
+    a, b, c = vertices[faces.T]
+    return np.cross(b - a, c - a)
+
+
+def has_faces(cloud: PointCloud) -> bool:
+    return cloud.faces is not None and len(cloud.faces) > 0
+
+
+def sample_surface(mesh: PointCloud, count: int, rng: np.random.Generator) -> PointCloud:
+    """Points spread uniformly over the triangles, with their `normal` and the attributes of the corners."""
+    assert mesh.faces is not None
+    normals = face_normals(mesh.positions, mesh.faces)
+    areas = np.linalg.norm(normals, axis=1)
+    if not areas.sum() > 0:
+        raise PointmendError("the mesh has no area")
+    picked = rng.choice(len(areas), count, p=areas / areas.sum())
+    corners, weights = mesh.faces[picked], rng.dirichlet(np.ones(3), count)
+
+    def blend(values: np.ndarray) -> np.ndarray:
+        return values[corners[:, 0]] + np.einsum("nk,nk...->n...", weights, values[corners] - values[corners[:, :1]])
+
+    samples = mesh[corners[np.arange(count), weights.argmax(axis=1)]]
+    samples.positions = blend(mesh.positions)
+    for name in samples.attributes.keys() & BLENDED:
+        values = mesh.attributes[name]
+        mixed = blend(values.astype(np.float64))
+        samples.attributes[name] = (mixed if values.dtype.kind == "f" else mixed.round()).astype(values.dtype)
+    samples.attributes["normal"] = unit(normals[picked]).astype(np.float32)
+    return samples
+
+
+def as_points(cloud: PointCloud, count: int, rng: np.random.Generator) -> PointCloud:
+    """`count` points on a mesh's surface; a cloud without faces as it is."""
+    return sample_surface(cloud, count, rng) if has_faces(cloud) else cloud

@@ -1,0 +1,1 @@
+"""Building blocks that the networks share. Tensors are (batch, points, channels) throughout."""

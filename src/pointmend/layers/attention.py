@@ -1,0 +1,62 @@
+"""Multi-head attention and the transformer block."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pointmend.layers.mlp import MLP
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """(B, N, C) to (B, heads, N, C / heads)."""
+    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    query, key, value = (split_heads(x, heads) for x in (query, key, value))
+    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.qkv = nn.Linear(width, 3 * width, bias=False)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, x: Tensor, points: Tensor) -> Tensor:
+        query, key, value = self.qkv(x).chunk(3, dim=-1)
+        return self.out(attend(query, key, value, self.heads))
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query_norm = nn.LayerNorm(width)
+        self.memory_norm = nn.LayerNorm(width)
+        self.query = nn.Linear(width, width, bias=False)
+        self.key = nn.Linear(width, width, bias=False)
+        self.value = nn.Linear(width, width, bias=False)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, x: Tensor, memory: Tensor) -> Tensor:
+        memory = self.memory_norm(memory)
+        return self.out(attend(self.query(self.query_norm(x)), self.key(memory), self.value(memory), self.heads))
+
+
+class Block(nn.Module):
+    """Self-attention, attention to a memory in a decoder, and an MLP, each added to its normalised input."""
+
+    def __init__(self, attention: nn.Module, width: int, hidden: int, cross: CrossAttention | None = None) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width)
+        self.attention = attention
+        self.cross = cross
+        self.mlp_norm = nn.LayerNorm(width)
+        self.mlp = MLP([width, hidden, width], nn.GELU)
+
+    def forward(self, x: Tensor, points: Tensor, memory: Tensor | None = None) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), points)
+        if self.cross is not None:
+            x = x + self.cross(x, memory)
+        return x + self.mlp(self.mlp_norm(x))

@@ -1,0 +1,1 @@
+"""PQDT: the Pseudo-Query Dual Transformer."""

@@ -1,0 +1,49 @@
+"""Heads that judge the input and the output, which restoration needs in order to do no harm."""
+
+import torch
+from torch import Tensor, nn
+
+from pointmend.layers.mlp import MLP
+from pointmend.models.pqdt.config import PQDTConfig
+from pointmend.models.prediction import Assessment
+from pointmend.ops import gather, nearest_neighbors
+
+HIDDEN = 48
+NEAREST_TOKENS = 2
+LOCAL_GAIN = 8.0  # brings offsets between neighbours to about 1
+TYPICAL_LOG_ERROR = -3.0
+
+
+class Assessor(nn.Module):
+    def __init__(self, config: PQDTConfig) -> None:
+        super().__init__()
+        self.token = nn.Sequential(nn.LayerNorm(config.width), nn.Linear(config.width, HIDDEN))
+        self.offset = nn.Linear(3, HIDDEN, bias=False)
+        self.of_input = MLP([NEAREST_TOKENS * HIDDEN, HIDDEN, 4])
+        self.of_output = MLP([config.upsample.width + 2, HIDDEN // 2, 2])
+        self.of_whole = MLP([4 * HIDDEN, 2 * HIDDEN, 2])
+        self.proxy = nn.Sequential(nn.LayerNorm(config.width), nn.Linear(config.width, HIDDEN))
+
+    def forward(
+        self, points: Tensor, centres: Tensor, encoded: Tensor, proxies: Tensor, output: Tensor, features: Tensor
+    ) -> Assessment:
+        """Judge the input `points` from the features at its `centres`, and the `output` from its own features."""
+        tokens, proxies = self.token(encoded), self.proxy(proxies)
+        nearest = nearest_neighbors(points, centres, NEAREST_TOKENS)
+        local = gather(tokens, nearest) + self.offset(LOCAL_GAIN * (points[:, :, None] - gather(centres, nearest)))
+        of_input = self.of_input(local.relu().flatten(2)).float()
+
+        output = output.detach()
+        gap = (output - gather(points, nearest_neighbors(output, points, 1)[..., 0])).norm(dim=-1, keepdim=True)
+        of_output = self.of_output(features, torch.cat([4 * gap, (gap + 0.02).log() + 2], dim=-1)).float()
+
+        pooled = [pool for x in (tokens, proxies) for pool in (x.mean(dim=1), x.max(dim=1).values)]
+        of_whole = self.of_whole(*pooled).float()
+        return Assessment(
+            log_error=of_output[..., 0] + TYPICAL_LOG_ERROR,
+            unseen=of_output[..., 1],
+            shift=of_input[..., :3] * 0.03,
+            foreign=of_input[..., 3] - 4,
+            incomplete=of_whole[:, 0],
+            distorted=of_whole[:, 1],
+        )

@@ -1,0 +1,32 @@
+"""The geometric-embedding encoders and decoders."""
+
+from torch import Tensor, nn
+
+from pointmend.layers.attention import Block, CrossAttention, SelfAttention
+from pointmend.layers.geometric import GeometricAttention
+from pointmend.layers.mlp import MLP, fourier_features, leaky_relu
+from pointmend.models.pqdt.config import PQDTConfig
+
+
+class Stack(nn.Module):
+    """Transformer blocks on features at given points. Only the first block's self-attention is geometric."""
+
+    def __init__(self, config: PQDTConfig, blocks: int, decoder: bool) -> None:
+        super().__init__()
+        width, heads = config.width, config.heads
+        self.bands = config.position_bands
+        self.position = MLP([3 + 6 * self.bands, config.position_hidden, width], leaky_relu, batch_norm=True)
+        attentions: list[nn.Module] = [
+            GeometricAttention(width, heads, config.geometry_neighbors, config.geometry_width),
+            *(SelfAttention(width, heads) for _ in range(blocks - 1)),
+        ]
+        self.blocks = nn.ModuleList(
+            Block(attention, width, config.mlp_width, CrossAttention(width, heads) if decoder else None)
+            for attention in attentions
+        )
+
+    def forward(self, x: Tensor, points: Tensor, memory: Tensor | None = None) -> Tensor:
+        x = x + self.position(fourier_features(points, self.bands))
+        for block in self.blocks:
+            x = block(x, points, memory)
+        return x

@@ -1,0 +1,48 @@
+"""What a network returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Ranking(NamedTuple):
+    """The candidates of one query selection (B, N, 3) and their standardised scores (B, N)."""
+
+    candidates: Tensor
+    scores: Tensor
+
+
+class Assessment(NamedTuple):
+    """A network's opinion of its input and of its own output."""
+
+    log_error: Tensor  # (B, M): log of each output point's expected distance from the true surface
+    unseen: Tensor  # (B, M): logit that an output point stands for surface which the input lacks
+    shift: Tensor  # (B, N, 3): the move that undoes each input point's distortion
+    foreign: Tensor  # (B, N): logit that an input point is not part of the object
+    incomplete: Tensor  # (B,): logit that any surface is missing
+    distorted: Tensor  # (B,): logit that the input is distorted
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A restored cloud and the coarser clouds that led to it, each (B, count, 3).
+
+    Attributes:
+        stages: The output of each upsample layer, coarse to fine.
+        seeds: SeedFormer's Patch Seeds, or PQDT's first-stage candidates before selection.
+        pseudo_queries: The candidates that PQDT's first selection keeps.
+        queries: The points from which upsampling starts.
+    """
+
+    stages: tuple[Tensor, ...]
+    seeds: Tensor
+    queries: Tensor
+    pseudo_queries: Tensor | None = None
+    rankings: tuple[Ranking, ...] = ()
+    assessment: Assessment | None = None
+
+    @property
+    def points(self) -> Tensor:
+        """The restored cloud: the finest stage."""
+        return self.stages[-1]

@@ -1,0 +1,30 @@
+"""Presets by name, and networks from configurations."""
+
+from typing import Any
+
+from pointmend import settings
+from pointmend.errors import PointmendError
+from pointmend.models.network import Network
+from pointmend.models.pqdt import presets as pqdt_presets
+from pointmend.models.pqdt.config import PQDTConfig
+from pointmend.models.pqdt.network import PQDT
+
+FAMILIES: dict[str, tuple[type, Any]] = {"pqdt": (PQDTConfig, PQDT)}
+PRESETS: dict[str, Any] = {**pqdt_presets.PRESETS}
+
+
+def family_of(config: Any) -> str:
+    return next(name for name, (kind, _) in FAMILIES.items() if isinstance(config, kind))
+
+
+def build(config: Any) -> Network:
+    """A network with fresh weights."""
+    network: Network = FAMILIES[family_of(config)][1](config)
+    return network
+
+
+def create_model(name: str, **overrides: Any) -> Network:
+    """A network of a named preset with fresh weights. Keyword arguments replace values of its configuration."""
+    if name not in PRESETS:
+        raise PointmendError(f"unknown preset '{name}'; choose from {', '.join(PRESETS)}")
+    return build(settings.override(PRESETS[name], overrides))

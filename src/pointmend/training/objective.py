@@ -1,0 +1,79 @@
+"""The loss for networks that restore users' scans, on the labelled pairs of `data.mixture`."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pointmend.data.pair import Batch
+from pointmend.models.network import Network
+from pointmend.models.prediction import Assessment, Prediction, Ranking
+from pointmend.models.refiner import Refinement
+from pointmend.ops import gather, nearest_distances, nearest_neighbors
+
+SQUARED = 2.0  # weight of the squared distance beside the distance: a far miss is worse than several near ones
+COVERAGE = 0.6  # weight of the target-to-prediction term; the reverse term has the rest
+COARSE = 0.5  # weight of each stage before the last
+COARSE_TARGET = 3  # target points for each point of a coarse stage
+
+
+def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
+    """The terms to add up, by name. Distances count in the object's unit sphere, however little of it the input shows."""
+    unit = batch.labels["unit"][:, None]
+    coarse = [prediction.seeds, *prediction.stages[:-1]]
+    terms = {
+        "shape": _chamfer(prediction.points, batch.target, unit),
+        "coarse": COARSE * sum(_chamfer(c, batch.target[:, : COARSE_TARGET * c.shape[1]], unit) for c in coarse),
+    }
+    if prediction.rankings and network.config.learn_scores:
+        terms["ranking"] = 0.005 * sum(_ranking(ranking, batch.target) for ranking in prediction.rankings)
+    if prediction.assessment is not None:
+        terms |= _assessment(prediction.assessment, prediction.points.detach(), batch)
+    refiner = getattr(network, "refiner", None)
+    if refiner is not None:
+        terms |= _refinement(refiner(batch.labels["patch_points"], batch.labels["patch_sizes"]), batch.labels)
+    return terms
+
+
+def _chamfer(cloud: Tensor, target: Tensor, unit: Tensor) -> Tensor:
+    off, missed = nearest_distances(cloud, target) * unit, nearest_distances(target, cloud) * unit
+    return (1 - COVERAGE) * (off + SQUARED * off**2).mean() + COVERAGE * (missed + SQUARED * missed**2).mean()
+
+
+def _ranking(ranking: Ranking, target: Tensor) -> Tensor:
+    """Scores should follow how much worse the target would be covered without each candidate."""
+    with torch.no_grad():
+        candidates, target = ranking.candidates, target[:, : COARSE_TARGET * ranking.scores.shape[1]]
+        nearest = nearest_neighbors(target, candidates, 2)
+        first, second = (gather(candidates, nearest) - target[:, :, None]).norm(dim=-1).unbind(dim=-1)
+        worth = torch.zeros_like(ranking.scores).scatter_add_(1, nearest[..., 0], second - first).sqrt()
+        worth = (worth - worth.mean(dim=1, keepdim=True)) / (worth.std(dim=1, keepdim=True) + 1e-8)
+    return F.mse_loss(ranking.scores, worth)
+
+
+def _assessment(assessment: Assessment, output: Tensor, batch: Batch) -> dict[str, Tensor]:
+    labels, entropy = batch.labels, F.binary_cross_entropy_with_logits
+    nearest = nearest_neighbors(output, batch.target, 1)[..., 0]
+    error = (output - gather(batch.target, nearest)).norm(dim=-1) + 0.01
+    incomplete = (labels["unseen"].mean(dim=1) > 0.01).float()
+    shift = ((assessment.shift - labels["shift"]).square().sum(dim=-1) + 1e-5).sqrt() * labels["unit"][:, None]
+    return {
+        # The likelihood of an exponential distribution, whose best parameter is the mean error.
+        "error": 0.01 * (error * (-assessment.log_error).exp() + assessment.log_error - error.log()).mean(),
+        "unseen": 0.02 * entropy(assessment.unseen, labels["unseen"].gather(1, nearest)),
+        "shift": 2 * (shift * labels["distorted"][:, None]).mean(),
+        "foreign": 0.3 * entropy(assessment.foreign, labels["foreign"]),
+        "incomplete": 0.03 * entropy(assessment.incomplete, incomplete),
+        "distorted": 0.01 * entropy(assessment.distorted, labels["distorted"]),
+    }
+
+
+def _refinement(refinement: Refinement, labels: dict[str, Tensor]) -> dict[str, Tensor]:
+    kept, normal = 1 - labels["patch_stray"], labels["patch_normal"]
+    miss = refinement.move - labels["patch_move"]
+    # Sliding along the surface does little harm, so it counts for less than leaving it.
+    squared = (miss * normal).sum(dim=-1).square() + 0.1 * miss.square().sum(dim=-1)
+    return {
+        "move": 0.3 * (kept * (squared + 1e-3).sqrt()).mean(),
+        "normal": 0.03 * (kept * (1 - (refinement.normal * normal).sum(dim=-1).abs())).mean(),
+        "stray": 0.1 * F.binary_cross_entropy_with_logits(refinement.stray, labels["patch_stray"]),
+    }

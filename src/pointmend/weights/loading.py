@@ -1,0 +1,17 @@
+"""Networks ready for inference."""
+
+import os
+
+from pointmend.models.network import Network
+from pointmend.weights.card import ModelCard
+from pointmend.weights.files import DEFAULT_MODEL, load_weights
+
+
+def load_for_inference(name_or_path: str | os.PathLike[str]) -> tuple[Network, ModelCard]:
+    network, card = load_weights(name_or_path)
+    return network.requires_grad_(False), card
+
+
+def load_model(name_or_path: str | os.PathLike[str] = DEFAULT_MODEL) -> Network:
+    """A network with stored weights, in evaluation mode and ready for fast inference."""
+    return load_for_inference(name_or_path)[0]
