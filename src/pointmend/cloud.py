@@ -51,8 +51,8 @@ class PointCloud:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "PointCloud":
         """The points picked by a mask, indices or a slice, with their attributes and without faces."""
-        attributes = {name: values[rows] for name, values in self.attributes.items()}
-        return PointCloud(self.positions[rows], attributes, metadata=dict(self.metadata))
+        attributes = {name: _pick(values, rows) for name, values in self.attributes.items()}
+        return PointCloud(_pick(self.positions, rows), attributes, metadata=dict(self.metadata))
 
     def __repr__(self) -> str:
         return f"PointCloud({len(self):,} points, attributes={list(self.attributes)})"
@@ -61,3 +61,9 @@ class PointCloud:
         from pointmend.viewer import notebook_html
 
         return notebook_html(self)
+
+
+def _pick(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    if isinstance(rows, np.ndarray) and rows.dtype.kind in "iu":
+        return values.take(rows, axis=0)  # several times faster than indexing, for short rows
+    return values[rows]

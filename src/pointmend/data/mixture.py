@@ -49,8 +49,8 @@ class Mixture:
     def __init__(self, shapes: Sequence[Shape], categories: Sequence[str], config: MixtureConfig) -> None:
         self.shapes, self.config = shapes, config
         _, group, sizes = np.unique(categories, return_inverse=True, return_counts=True)
-        self.keep = (sizes[group] / np.median(sizes)) ** -config.balance
-        self.odds = np.cumsum(self.keep / self.keep.sum())
+        odds = sizes[group] ** -float(config.balance)
+        self.odds = np.cumsum(odds / odds.sum())
         self.vehicles, self.occluders = (
             [i for i, name in enumerate(categories) if name in names and len(shapes[i].faces)]
             for names in (VEHICLES, OCCLUDERS)
@@ -79,7 +79,9 @@ class Mixture:
         scan = degrade.subsample(scan, count, rng)
         if kind == "deform" or (kind != "crop" and rng.random() < 0.03):
             scan = degrade.deform(scan, degrade.GaborField.draw_for_training(rng))
-        return self._labelled(scan, sensor, target, rng)
+        pair = self._labelled(scan, sensor, target, rng)
+        pair.labels["unseen"] &= kind != "whole"
+        return pair
 
     def _posed(self, shape: Shape, rng: np.random.Generator) -> tuple[PointCloud, PointCloud, np.ndarray]:
         """The stretched and mirrored mesh, random points on its surface, and the target."""
@@ -135,15 +137,15 @@ class Mixture:
         shift = normals * np.einsum("ni,ni->n", distortion, normals)[:, None] * ~foreign[:, None]
 
         own = clean[~foreign]
-        spacing = nearest_neighbors(scan.attributes["clean"][-64:], own, 1)[1].max()
-        spacing = max(spacing, np.median(nearest_neighbors(own[:32], own, 2)[1][:, 1]) * (3 if count <= size else 1))
+        spacing = nearest_neighbors(points[:32], points[:count], 2)[1][:, 1].clip(max=0.15).mean()
+        spacing *= np.clip(3 * size / count, 1.35, 3)  # a sparse scan's own gaps are wide and uneven
         frame = input_frame(points[: min(count, size)])
         labels |= {
             "unit": np.array(frame.scale),
             "box": self._box(frame, target, rng),
             "shift": shift @ frame.axes.T / frame.scale,
             "foreign": foreign,
-            "unseen": nearest_neighbors(target, own, 1)[1][:, 0] > max(LEAST_GAP, 1.25 * spacing),
+            "unseen": nearest_neighbors(target, own, 1)[1][:, 0] > max(LEAST_GAP, spacing),
             "distorted": np.array(np.abs(shift).max() > 1e-4),
         }
         return Pair(frame.enter(points), frame.enter(target), labels=labels)

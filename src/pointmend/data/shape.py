@@ -6,8 +6,8 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.axes import principal_axes
 from pointmend.geometry.frame import unit_sphere_frame
-from pointmend.geometry.patches import principal_axes
 from pointmend.geometry.surface import has_faces
 from pointmend.geometry.visibility import visible_surface
 from pointmend.ops.arrays import farthest_points, nearest_neighbors

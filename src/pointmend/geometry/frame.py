@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pointmend.geometry.patches import principal_axes
+from pointmend.geometry.axes import align, principal_axes
 from pointmend.ops.arrays import nearest_neighbors
 
 RMS_RADII = 2.5  # the unit of a frame found from the input
 NORMAL_POINTS = 10
 STARTS = 6
-ROUNDS = 8
+ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -57,19 +57,12 @@ def _dominant_axes(points: np.ndarray) -> np.ndarray:
     variances, local = principal_axes(points[nearest_neighbors(probes, points, NORMAL_POINTS)[0]])
     long, middle, short = np.sqrt(variances.T + 1e-12)
     overall = principal_axes(points)[1]
-    votes = np.concatenate([local[:, 2], local[:, 0], overall])
+    votes = np.concatenate([local[:, 2], local[:, 0], overall]).T.copy()
     flatness, straightness = (1 - short / middle) ** 3 * middle / long, (1 - middle / long) ** 3
-    weights = np.concatenate([flatness, straightness, np.full(3, 0.004 * len(probes))])[:, None]
+    weights = np.concatenate([flatness, straightness, np.full(3, 0.004 * len(probes))])
 
-    # Each start climbs the sum of weight * cosine^8 by fixed-point steps, and the highest wins.
-    frames = np.concatenate([overall[None], local[np.argsort(-flatness[:64], kind="stable")[: STARTS - 1]]])
-    for _ in range(ROUNDS):
-        cosines = votes @ frames.swapaxes(1, 2)
-        cubes = cosines * cosines * cosines
-        left, _, right = np.linalg.svd((weights * cubes * cubes * cosines).swapaxes(1, 2) @ votes)
-        frames = left @ right
-    fourths = np.square(np.square(votes @ frames.swapaxes(1, 2)))
-    scores = (weights * fourths * fourths).sum(axis=(1, 2))
+    frames = np.concatenate([overall[None], local[np.argsort(-flatness[:64].round(3), kind="stable")[: STARTS - 1]]])
+    scores = np.array([align(axes, votes, weights, ROUNDS) for axes in frames])
     return frames[np.argmax(scores >= scores.max() * (1 - 1e-3))]  # among equals the first, whatever the rounding
 
 

@@ -4,16 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pointmend.geometry.axes import principal_axes
 from pointmend.ops.arrays import nearest_neighbors
 
 PATCH_POINTS = 32
-
-
-def principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The variances (..., 3) and axes (..., 3, 3; as rows) of (..., k, 3) groups, longest first: the normal is last."""
-    offsets = groups - groups.mean(axis=-2, keepdims=True)
-    variances, axes = np.linalg.eigh(offsets.swapaxes(-1, -2) @ offsets / groups.shape[-2])
-    return np.maximum(variances[..., ::-1], 0), axes.swapaxes(-1, -2)[..., ::-1, :]
 
 
 class Patches(NamedTuple):
@@ -28,7 +22,7 @@ def cut_patches(cloud: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Pa
     own = cloud[rows]
     neighbors, distances = nearest_neighbors(own, cloud, PATCH_POINTS)
     offsets = cloud[neighbors] - own[:, None]
-    spread = np.sqrt(cloud.var(axis=0).sum())
+    spread = np.sqrt(principal_axes(cloud)[0].sum())
     radii = np.maximum(distances[:, -1], 1e-6 * spread)
     axes = principal_axes(offsets)[1]
     local = offsets @ axes.swapaxes(1, 2) / radii[:, None, None]

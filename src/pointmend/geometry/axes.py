@@ -1,0 +1,94 @@
+"""Principal and dominant axes of small groups of points. These run for every training sample, hence the kernels."""
+
+import numba
+import numpy as np
+
+SWEEPS = 8
+
+
+def principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variances (..., 3) and axes (..., 3, 3; as rows) of (..., k, 3) groups, longest first: the normal is last."""
+    lead = groups.shape[:-2]
+    variances, axes = _principal_axes(np.ascontiguousarray(groups, np.float64).reshape(-1, *groups.shape[-2:]))
+    return variances.reshape(*lead, 3), axes.reshape(*lead, 3, 3)
+
+
+@numba.njit(cache=True, nogil=True)
+def _diagonalise(matrix: np.ndarray, axes: np.ndarray) -> None:
+    """Jacobi rotations, which leave a symmetric matrix's eigenvalues on its diagonal and its eigenvectors in `axes`."""
+    for row in range(3):
+        for column in range(3):
+            axes[row, column] = row == column
+    for _ in range(SWEEPS):
+        size = abs(matrix[0, 0]) + abs(matrix[1, 1]) + abs(matrix[2, 2])
+        if abs(matrix[0, 1]) + abs(matrix[0, 2]) + abs(matrix[1, 2]) <= 1e-12 * size:
+            break
+        for p, q, r in ((0, 1, 2), (0, 2, 1), (1, 2, 0)):
+            off, gap = matrix[p, q], matrix[q, q] - matrix[p, p]
+            if abs(off) > 1e-16 * size:
+                tangent = 2 * off / (gap + np.copysign(np.sqrt(gap * gap + 4 * off * off), gap))
+                cosine = 1 / np.sqrt(1 + tangent * tangent)
+                sine = tangent * cosine
+                matrix[p, p] -= tangent * off
+                matrix[q, q] += tangent * off
+                matrix[p, q] = matrix[q, p] = 0.0
+                a, b = matrix[r, p], matrix[r, q]
+                matrix[r, p] = matrix[p, r] = cosine * a - sine * b
+                matrix[r, q] = matrix[q, r] = sine * a + cosine * b
+                for i in range(3):
+                    a, b = axes[p, i], axes[q, i]
+                    axes[p, i], axes[q, i] = cosine * a - sine * b, sine * a + cosine * b
+
+
+@numba.njit(cache=True, nogil=True)
+def _principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count, size = groups.shape[:2]
+    variances, axes = np.empty((count, 3)), np.empty((count, 3, 3))
+    matrix, found, mean = np.empty((3, 3)), np.empty((3, 3)), np.empty(3)
+    for group in range(count):
+        for a in range(3):
+            total = 0.0
+            for i in range(size):
+                total += groups[group, i, a]
+            mean[a] = total / size
+            for b in range(a + 1):
+                total = 0.0
+                for i in range(size):
+                    total += (groups[group, i, a] - mean[a]) * (groups[group, i, b] - mean[b])
+                matrix[a, b] = matrix[b, a] = total / size
+        _diagonalise(matrix, found)
+        for a in range(3):
+            rank = 0
+            for b in range(3):
+                rank += matrix[b, b] > matrix[a, a] or (matrix[b, b] == matrix[a, a] and b < a)
+            variances[group, rank] = max(matrix[a, a], 0.0)
+            for b in range(3):
+                axes[group, rank, b] = found[a, b]
+    return variances, axes
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def align(axes: np.ndarray, votes: np.ndarray, weights: np.ndarray, rounds: int) -> float:
+    """Turn `axes` in place towards the (3, N) unit `votes`, and return the sum of weight * cosine^8 that they reach.
+
+    Each step turns two axes in their plane by the mean angle of the votes near them, taken modulo 90 degrees.
+    """
+    for _ in range(rounds):
+        for p, q in ((0, 1), (0, 2), (1, 2)):
+            cosines = sines = 0.0
+            for i in range(len(weights)):
+                u = votes[0, i] * axes[p, 0] + votes[1, i] * axes[p, 1] + votes[2, i] * axes[p, 2]
+                v = votes[0, i] * axes[q, 0] + votes[1, i] * axes[q, 1] + votes[2, i] * axes[q, 2]
+                cosine, sine = u * u - v * v, 2 * u * v  # of twice the angle
+                nearness = weights[i] * (u**8 + v**8) ** 2
+                cosines += nearness * (cosine * cosine - sine * sine)
+                sines += nearness * 2 * cosine * sine
+            angle = np.arctan2(sines, cosines + 1e-9) / 4
+            for i in range(3):
+                a, b = axes[p, i], axes[q, i]
+                axes[p, i], axes[q, i] = np.cos(angle) * a + np.sin(angle) * b, np.cos(angle) * b - np.sin(angle) * a
+    score = 0.0
+    for p in range(3):
+        for i in range(len(weights)):
+            score += weights[i] * (votes[0, i] * axes[p, 0] + votes[1, i] * axes[p, 1] + votes[2, i] * axes[p, 2]) ** 8
+    return score
