@@ -16,17 +16,27 @@ from pointmend.io.polygons import check_faces
 
 __all__ = ["MOST_POINTS", "READ_SUFFIXES", "WRITE_SUFFIXES", "check_writable", "find_clouds", "read", "write"]
 
-_READERS = {
-    ".ply": "ply",
-    ".pcd": "pcd",
-    ".xyz": "text",
-    ".npy": "npy",
-}
 _WRITERS = {
     ".ply": "ply",
     ".pcd": "pcd",
-    ".xyz": "text",
+    ".las": "las_writer",
+    ".laz": "las_writer",
     ".npy": "npy",
+    **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text"),
+}
+_READERS = {
+    **_WRITERS,
+    ".las": "las",
+    ".laz": "las",
+    **dict.fromkeys([".pts", ".tsv", ".xyzn", ".xyzrgb"], "text"),
+    ".e57": "e57",
+    ".h5": "h5",
+    ".hdf5": "h5",
+    ".bin": "kitti",
+    ".obj": "obj",
+    ".off": "off",
+    ".stl": "stl",
+    ".glb": "glb",
 }
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
 
 Fields = dict[str, np.ndarray]
@@ -96,19 +96,23 @@ def _join_components(fields: Fields) -> None:
                 fields[match[1]] = np.stack([fields.pop(part) for part in parts], axis=1)
 
 
+def _has_meaning(name: str, values: np.ndarray) -> bool:
+    if values.ndim != 1 or values.dtype.kind not in "iuf":
+        return False
+    if name == "origin":
+        return bool(np.isin(values, list(Origin)).all())
+    return name != "confidence" or not ((values < 0) | (values > 1)).any()
+
+
 def _name_scalars(fields: Fields) -> None:
     """Give `intensity`, `origin` and `confidence` their usual names, and move aside what only shares a name."""
     for name in ("intensity", "origin", "confidence"):
         if name not in fields and (found := _find(_scalars(fields), [[name], [f"scalar{name}"]])):
             fields[name] = fields.pop(found[0])
-    scalars = _scalars(fields)
-    if "origin" in scalars and np.isin(fields["origin"], (0, 1, 2)).all():
-        fields["origin"] = fields["origin"].astype(np.uint8)
-    elif "origin" in fields:
-        fields[unused_name("source_origin", fields)] = fields.pop("origin")
-    for name in ("intensity", "confidence"):
-        if name in fields and name not in scalars:
+        if name in fields and not _has_meaning(name, fields[name]):
             fields[unused_name(f"source_{name}", fields)] = fields.pop(name)
+    if "origin" in fields:
+        fields["origin"] = fields["origin"].astype(np.uint8)
 
 
 def _take_triple(fields: Fields, name: str, spellings: list[list[str]]) -> tuple[np.ndarray | None, list[str]]:

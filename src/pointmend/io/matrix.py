@@ -29,7 +29,7 @@ def _are_colors(columns: list[np.ndarray]) -> bool:
     return all(np.abs(column * scale - np.rint(column * scale)).max() <= tolerance for column in columns)
 
 
-def name_columns(extras: list[np.ndarray]) -> Fields:
+def name_columns(extras: list[np.ndarray], first_number: int = 4) -> Fields:
     """Name the columns after x, y and z by what they hold: normals, colours, alpha, intensity or `column_N`."""
     numeric = [column.dtype.kind in "iuf" for column in extras]
     names = [""] * len(extras)
@@ -53,7 +53,7 @@ def name_columns(extras: list[np.ndarray]) -> Fields:
         names[at : at + 3] = "red", "green", "blue"
     if names and not names[0] and numeric[0] and (len(names) == 1 or names[1]):
         names[0] = "intensity"
-    return {name or f"column_{at}": column for at, (name, column) in enumerate(zip(names, extras, strict=True), 4)}
+    return {names[at] or f"column_{at + first_number}": column for at, column in enumerate(extras)}
 
 
 def points_axis_first(shape: tuple[int, ...]) -> bool:

@@ -1,16 +1,151 @@
-"""Delimited text."""
+"""Text tables: XYZ, TXT, CSV, PTS, ASC and their kin, with or without a header."""
 
+import re
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from pointmend.cloud import PointCloud
-from pointmend.io.matrix import matrix_to_cloud
+from pointmend.errors import PointmendError
+from pointmend.io.columns import add_columns
+from pointmend.io.decimals import format_numbers, padded
+from pointmend.io.fields import Fields, narrow, plain_name, position_names, to_cloud, unused_name
+from pointmend.io.limits import MOST_POINTS, check_complete, check_size
+from pointmend.io.matrix import MOST_COLUMNS, matrix_to_cloud, name_columns
+from pointmend.io.rows import LINES_AT_ONCE
+from pointmend.io.text_layout import Layout, find_layout
+from pointmend.io.text_rows import RowParser
+
+_HEAD_LINES = 1000
+_HEAD_BYTES = 1 << 18
+_MOST_NAMED_COLUMNS = 10_000
+_FORMULA_START = re.compile(r"(^|[;,])(?='*[ \"]*[=+\-@])")
+_DEFUSED_START = re.compile(r"(^|[;,])'(?='*[ \"]*[=+\-@])")
+
+
+def _finish_column(values: np.ndarray, kind: str) -> np.ndarray | None:
+    """A column in its natural type, or None if every cell is empty."""
+    if kind == "i":
+        return narrow(values, np.dtype(np.int32 if np.abs(values).max() < 2**31 else np.int64))
+    if kind != "t":
+        return values
+    values = np.strings.strip(values)
+    if (values == "").all():
+        return None
+    with suppress(ValueError):  # numbers that begin below the rows that the layout was taken from
+        return np.where(values == "", "nan", values).astype(np.float64)
+    for row in np.flatnonzero(np.strings.find(values, "'") >= 0):
+        values[row] = _DEFUSED_START.sub(r"\1", values[row])
+    return values
+
+
+def _numbers_rows(columns: list[np.ndarray]) -> bool:
+    """Whether the first of these columns only counts the rows, with the coordinates after it."""
+    if len(columns) < 4 or len(columns[0]) < 3 or columns[0].dtype.kind != "i":
+        return False
+    return all(column.dtype.kind == "f" for column in columns[1:4]) and bool((np.diff(columns[0]) == 1).all())
+
+
+def _name_fields(names: list[str], columns: list[np.ndarray]) -> Fields:
+    """Name the columns; without names for them, x, y and z are the first three that hold numbers."""
+    names = [_DEFUSED_START.sub(r"\1", name) for name in names]
+    if not position_names(names):
+        numeric = [at for at, column in enumerate(columns) if column.dtype.kind in "if"]
+        if _numbers_rows([columns[at] for at in numeric]):
+            index = numeric.pop(0)
+            names[index] = names[index] or "index"
+        if len(numeric) < 3 or {"x", "y", "z"} & set(map(plain_name, names)):
+            raise PointmendError(f"has no x, y and z among its columns ({', '.join(names[:12])[:200]})")
+        for at, axis in zip(numeric, "xyz", strict=False):
+            names[at] = axis
+    last_axis = max(names.index(axis) for axis in position_names(names))
+    if not any(names[last_axis + 1 :]):
+        names[last_axis + 1 :] = name_columns(columns[last_axis + 1 :], first_number=last_axis + 2)
+    fields: Fields = {}
+    for number, (name, column) in enumerate(zip(names, columns, strict=True), 1):
+        fields[unused_name(name or f"column_{number}", fields)] = column
+    return fields
+
+
+def _read_sideways(lines: list[str], layout: Layout) -> PointCloud:
+    """A few long lines: one holds every x, the next every y..."""
+    try:
+        lines = [line.replace(layout.style.decimal, ".") for line in lines]
+        table = np.loadtxt(lines, delimiter=layout.delimiter, comments=None, ndmin=2)
+    except ValueError:
+        raise PointmendError("has a few long lines, but they are not equally long rows of numbers") from None
+    return matrix_to_cloud(table)
 
 
 def read(path: Path) -> PointCloud:
-    return matrix_to_cloud(np.loadtxt(path, ndmin=2))
+    """Read a table with a point in each row."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        head = file.readlines(_HEAD_BYTES)
+        head += islice(file, MOST_COLUMNS + 1)
+        layout = find_layout(head[:_HEAD_LINES])
+        body = head[layout.first_row :]
+        if layout.names is None and len(layout.kinds) > MOST_COLUMNS >= len(body) and "t" not in layout.kinds:
+            return _read_sideways(body, layout)
+        if len(layout.kinds) > _MOST_NAMED_COLUMNS:
+            raise PointmendError(f"has {len(layout.kinds):,} columns; the limit is {_MOST_NAMED_COLUMNS:,}")
+        check_size(layout.claimed or 0)
+        if path.stat().st_size > 6 * MOST_POINTS:
+            _check_line_count(path, layout)
+        parser, lines, count = RowParser(layout), chain(body, file), 0
+        pieces: list[list[np.ndarray]] = [[] for _ in layout.kinds]
+        while batch := list(islice(lines, LINES_AT_ONCE)):
+            for parts, column in zip(pieces, parser.parse(batch), strict=True):
+                parts.append(column)
+            count += len(pieces[0][-1])
+            check_size(count, 8 * len(pieces))
+    check_complete(count, parser.claimed or 0)
+    if not count:
+        raise PointmendError("holds no points")
+    names, columns = [], []
+    for name, kind in zip(layout.names or [""] * len(pieces), layout.kinds, strict=True):
+        if (finished := _finish_column(np.concatenate(pieces.pop(0)), kind)) is not None:
+            names.append(name)
+            columns.append(finished)
+    return to_cloud(_name_fields(names, columns))
+
+
+def _check_line_count(path: Path, layout: Layout) -> None:
+    """Refuse too many rows without parsing them; some leeway is left for lines that are not points."""
+    lines = -layout.first_row
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            characters = np.frombuffer(block, np.uint8)
+            ends = np.flatnonzero(characters == ord("\n"))
+            lines += int((np.diff(ends, prepend=-6) > 5).sum())
+            if lines > MOST_POINTS + _HEAD_LINES:
+                raise PointmendError(f"has more rows than the limit of {MOST_POINTS:,} points")
+
+
+def _cell(text: str) -> str:
+    """Text as a cell that splits no row and that no spreadsheet takes for a formula."""
+    text = _FORMULA_START.sub(r"\1'", " ".join(text.replace("\0", " ").split()))
+    return text if re.fullmatch(r"[\w.\[\]()]+", text) else '"' + text.replace('"', '""') + '"'
 
 
 def write(cloud: PointCloud, path: Path) -> None:
-    np.savetxt(path, cloud.positions, fmt="%.17g")
+    """Write CSV under a header, or space-separated values with a comment for a header if there are attributes."""
+    columns: Fields = dict(zip("xyz", cloud.positions.T, strict=True))
+    for name, values in cloud.attributes.items():
+        add_columns(columns, name, values, {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")})
+    is_csv = path.suffix.lower() == ".csv"
+    delimiter = "," if is_csv else " "
+    with path.open("wb") as file:
+        if is_csv or cloud.attributes:
+            header = delimiter.join(map(_cell, columns))
+            file.write(f"{'' if is_csv else '# '}{header}\n".encode(errors="replace"))
+        for start in range(0, len(cloud), LINES_AT_ONCE):
+            blocks = []
+            for column in columns.values():
+                values = column[start : start + LINES_AT_ONCE]
+                numeric = values.dtype.kind in "biuf"
+                blocks.append(format_numbers(values) if numeric else padded([_cell(str(text)) for text in values]))
+                blocks.append(np.full((len(values), 1), ord(delimiter), np.uint8))
+            blocks[-1][:] = ord("\n")
+            file.write(np.concatenate(blocks, axis=1).tobytes().translate(None, b"\0"))

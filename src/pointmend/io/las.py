@@ -1,0 +1,171 @@
+"""Reading LAS and LAZ, through laspy."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import laspy
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError, import_extra
+from pointmend.io.fields import Fields, to_cloud, unused_name
+from pointmend.io.limits import check_complete, check_size
+
+EXACT_SUFFIX = "_exact"
+"""Marks extra bytes that hold an attribute which the standard dimension of the same name cannot."""
+CHANNELS = ("red", "green", "blue")
+_BYTES_AT_ONCE = 1 << 24
+_STALE_OWNERS = ("laszip encoded", "copc", "LAStools")
+_STALE_RECORDS = (("LASF_Spec", 4), ("LASF_Spec", 65535))
+
+
+class Record(NamedTuple):
+    """A variable-length record. Those of `LASF_Projection` hold the coordinate system."""
+
+    user_id: str
+    record_id: int
+    description: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class LasSource:
+    """What a LAS file said about its points, kept as `metadata["las"]` to be written back."""
+
+    version: str
+    point_format: int
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    global_encoding: int
+    file_source_id: int
+    records: tuple[Record, ...]
+    extended_records: tuple[Record, ...]
+    color_step: int
+
+
+@contextmanager
+def _library_errors() -> Iterator[None]:
+    try:
+        yield
+    except (PointmendError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in the decompressor is not an Exception
+        raise PointmendError(f"is truncated or damaged: {str(error)[:150] or type(error).__name__}") from None
+
+
+def _unpack(file: BinaryIO, offset: int, code: str, what: str) -> tuple[Any, ...]:
+    size = struct.calcsize(code)
+    if not 0 <= offset <= file.seek(0, 2) - size:
+        raise PointmendError(f"is truncated: it ends before its {what}")
+    file.seek(offset)
+    return struct.unpack(code, file.read(size))
+
+
+def _check_header(file: BinaryIO, size: int) -> None:
+    """laspy believes the counts and lengths in a header, so compare them with the file's size first."""
+    if file.read(4) != b"LASF":
+        raise PointmendError("is not a LAS or LAZ file: it does not start with 'LASF'")
+    (minor,) = _unpack(file, 25, "<B", "header")
+    points_at, records = _unpack(file, 96, "<II", "header")
+    if points_at > size or 54 * records > points_at:
+        raise PointmendError("is truncated or damaged: its header describes more records than it holds")
+    if minor >= 4:
+        at, extended_records = _unpack(file, 235, "<QI", "header")
+        for _ in range(extended_records):
+            at += 60 + _unpack(file, at + 20, "<Q", "extended records")[0]
+            if at > size:
+                raise PointmendError("is truncated: it ends within its extended records")
+
+
+def _laz_backend(file: BinaryIO, header: laspy.LasHeader, size: int) -> laspy.LazBackend:
+    """The decompressor for this file, once its table of chunks is known to be plausible."""
+    description = header.vlrs[header.vlrs.index("LasZipVlr")].record_data
+    compressor, chunk_size, items = struct.unpack_from("<H10xI16xH", description)
+    if sum(struct.unpack_from("<" + "2xH2x" * items, description, 34)) != header.point_format.size:
+        raise PointmendError("is damaged: its compression record does not match its points")
+    if compressor == 1:
+        import_extra("laszip", "laszip", "compression by LASzip 1.2")
+        return laspy.LazBackend.Laszip
+    (table_at,) = _unpack(file, header.offset_to_point_data, "<q", "points")
+    if table_at == -1:
+        (table_at,) = _unpack(file, size - 8, "<q", "table of chunks")
+    (chunks,) = _unpack(file, table_at + 4, "<I", "table of chunks")
+    if chunks * header.point_format.size > size:
+        raise PointmendError(f"is damaged: it claims {chunks:,} compressed chunks")
+    check_complete(chunks * chunk_size, header.point_count)
+    return laspy.LazBackend.Lazrs
+
+
+def _records(records: Any) -> tuple[Record, ...]:
+    return tuple(
+        Record(vlr.user_id, vlr.record_id, _ascii(vlr.description), bytes(vlr.record_data_bytes()))
+        for vlr in records or ()
+        if vlr.user_id not in _STALE_OWNERS and (vlr.user_id, vlr.record_id) not in _STALE_RECORDS
+    )
+
+
+def _ascii(text: str | bytes) -> str:
+    return (text if isinstance(text, bytes) else text.encode()).decode("ascii", "ignore")
+
+
+def _take_color(fields: Fields) -> int:
+    """Join the channels, as 8 bits if that loses nothing, and return what the file multiplies 8-bit values by."""
+    if not all(channel in fields for channel in CHANNELS):
+        return 257
+    color = np.stack([fields.pop(channel) for channel in CHANNELS], axis=1)
+    stretched = (color % 257 == 0).all()
+    fields[unused_name("color", fields)] = (color // 257).astype(np.uint8) if stretched else color
+    return 1 if color.max() <= 255 and not stretched else 257
+
+
+def _read_fields(reader: laspy.LasReader) -> Fields:
+    header = reader.header
+    pieces: dict[str, list[np.ndarray]] = {name: [] for name in header.point_format.dimension_names}
+    for points in reader.chunk_iterator(_BYTES_AT_ONCE // header.point_format.size):
+        for name, parts in pieces.items():
+            parts.append(np.array(points[name]))
+    return {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}
+
+
+def read(path: Path) -> PointCloud:
+    """Read every dimension, extra bytes included."""
+    size = path.stat().st_size
+    with path.open("rb") as file, _library_errors():
+        _check_header(file, size)
+        file.seek(0)
+        header = laspy.LasHeader.read_from(file, read_evlrs=True)
+        check_size(header.point_count, header.point_format.size)
+        if not header.point_count:
+            raise PointmendError("holds no points")
+        backend = _laz_backend(file, header, size) if header.are_points_compressed else None
+        if backend is None:
+            end = header.start_of_first_evlr if header.number_of_evlrs else size
+            check_complete(max(end - header.offset_to_point_data, 0) // header.point_format.size, header.point_count)
+        if not (np.isfinite([header.scales, header.offsets]).all() and header.scales.all()):
+            raise PointmendError("has a damaged header: a scale is zero, or a scale or offset is not finite")
+        file.seek(0)
+        fields = _read_fields(laspy.LasReader(file, closefd=False, laz_backend=backend))
+        records, extended_records = _records(header.vlrs), _records(header.evlrs)
+    positions = np.empty((header.point_count, 3))
+    for axis, name in enumerate("XYZ"):
+        positions[:, axis] = fields.pop(name) * header.scales[axis] + header.offsets[axis]
+    color_step = _take_color(fields)
+    for name in list(fields):
+        if name + EXACT_SUFFIX in fields:
+            fields[name] = fields.pop(name + EXACT_SUFFIX)
+    source = LasSource(
+        str(header.version),
+        header.point_format.id,
+        tuple(header.scales.tolist()),
+        tuple(header.offsets.tolist()),
+        header.global_encoding.value,
+        header.file_source_id,
+        records,
+        extended_records,
+        color_step,
+    )
+    return to_cloud(fields, positions, metadata={"las": source})

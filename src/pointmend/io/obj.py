@@ -1,0 +1,89 @@
+"""Wavefront OBJ: every `v` line in order, with its colour and normal, and the faces."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+from pointmend.io.fields import Fields, to_cloud
+from pointmend.io.limits import check_size
+from pointmend.io.polygons import check_faces, fan_triangles
+
+
+def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    """Numbered lines as words, without comments, and joined where they end in a backslash."""
+    words: list[str] = []
+    for number, line in enumerate(lines, 1):
+        line = line.partition("#")[0].rstrip()
+        words += line.removesuffix("\\").split()
+        if words and not line.endswith("\\"):
+            yield number, words
+            words = []
+
+
+def _triple(words: list[str]) -> tuple[float, float, float]:
+    x, y, z = words
+    return float(x), float(y), float(z)
+
+
+class _Mesh:
+    """What the statements so far have declared."""
+
+    def __init__(self) -> None:
+        self.positions, self.colors, self.normals = array("d"), array("d"), array("f")
+        self.colored, self.sizes, self.corners, self.corner_normals = array("q"), array("q"), array("q"), array("q")
+
+    def add_vertex(self, words: list[str]) -> None:
+        if len(words) >= 7:
+            self.colored.append(len(self.positions) // 3)
+            self.colors.extend(_triple(words[4:7]))
+        self.positions.extend(_triple(words[1:4]))
+
+    def add_face(self, words: list[str]) -> None:
+        self.sizes.append(len(words) - 1)
+        for word in words[1:]:
+            parts = word.split("/")
+            vertex, normal = int(parts[0]), int(parts[2] or 0) if len(parts) > 2 else 0
+            self.corners.append(vertex - 1 if vertex >= 0 else vertex + len(self.positions) // 3)
+            self.corner_normals.append(normal - 1 if normal >= 0 else normal + len(self.normals) // 3)
+
+    def vertex_normals(self, count: int) -> np.ndarray | None:
+        """The normal that a face gives each vertex; without faces, the one in the same place of its list."""
+        normals, used = np.asarray(self.normals).reshape(-1, 3), np.asarray(self.corner_normals)
+        given = (used >= 0) & (used < len(normals))
+        if not given.any():
+            return normals if len(normals) == count else None
+        result = np.zeros((count, 3), np.float32)
+        result[np.asarray(self.corners)[given]] = normals[used[given]]
+        return result
+
+
+def read(path: Path) -> PointCloud:
+    """Read all objects and groups as one mesh. Materials and textures are not opened."""
+    mesh = _Mesh()
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, words in _statements(file):
+            try:
+                if words[0] == "v":
+                    mesh.add_vertex(words)
+                elif words[0] == "f":
+                    mesh.add_face(words)
+                elif words[0] == "vn":
+                    mesh.normals.extend(_triple(words[1:4]))
+            except (ValueError, OverflowError):
+                raise PointmendError(f"line {number:,} is truncated or damaged: {' '.join(words)[:60]!r}") from None
+            if number % 100_000 == 0:
+                check_size(len(mesh.positions) // 3)
+    positions, corners = np.array(mesh.positions).reshape(-1, 3), np.asarray(mesh.corners)
+    check_size(len(positions))
+    check_faces(corners, len(positions))
+    fields: Fields = {}
+    if mesh.colors:
+        fields["color"] = np.zeros_like(positions)
+        fields["color"][np.asarray(mesh.colored)] = np.reshape(mesh.colors, (-1, 3))
+    if (normals := mesh.vertex_normals(len(positions))) is not None:
+        fields["normal"] = normals
+    return to_cloud(fields, positions, faces=fan_triangles(np.asarray(mesh.sizes), corners))

@@ -1,0 +1,51 @@
+"""OFF, with normals (NOFF), colours (COFF) and texture coordinates (STOFF)."""
+
+import re
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+from pointmend.io.fields import to_cloud
+from pointmend.io.limits import check_complete, check_size, header_count
+from pointmend.io.ply_elements import Element, Lists, Property, read_text
+from pointmend.io.polygons import fan_triangles
+from pointmend.io.rows import read_columns
+
+_KEYWORD = re.compile(r"\s*(ST)?(C?N?C?)OFF", re.IGNORECASE)
+
+
+def _column_names(keyword: re.Match[str] | None, width: int) -> list[str]:
+    flags = keyword[2].upper() if keyword else ""
+    names = ["x", "y", "z", *(("nx", "ny", "nz") if "N" in flags else ())]
+    texture = ["s", "t"] if keyword and keyword[1] else []
+    if width - len(names) - len(texture) in (3, 4):
+        names += ["red", "green", "blue", "alpha"][: width - len(names) - len(texture)]
+    names += texture
+    return [*names, *(f"column_{number + 1}" for number in range(len(names), width))][:width]
+
+
+def read(path: Path) -> PointCloud:
+    """Read vertices and faces; the colours of faces are left out."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = filter(str.strip, (line.partition("#")[0] + "\n" if "#" in line else line for line in file))
+        first = next(lines, "")
+        keyword = _KEYWORD.match(first)
+        counts = (first[keyword.end() :] if keyword else first).split() or next(lines, "").split()  # "OFF490 518 0"
+        if len(counts) < 2 or not counts[0].isdigit():
+            raise PointmendError("is not a text OFF file: it does not start with 'OFF' and its counts")
+        vertices, faces = header_count(counts[0], "the vertex count"), header_count(counts[1], "the face count")
+        check_size(vertices)
+        if not vertices:
+            raise PointmendError("holds no points")
+        first = next(lines, "")
+        check_complete(vertices if first else 0, vertices)
+        names = _column_names(keyword, len(first.split()))
+        columns = read_columns(chain([first], lines), vertices, [np.dtype(np.float64)] * len(names))
+        triangles = None
+        if faces:
+            corners = read_text(lines, Element("face", faces, {"": Property(np.dtype("i8"), np.dtype("i8"))}))[""]
+            triangles = fan_triangles(*Lists(*corners))
+    return to_cloud(dict(zip(names, columns, strict=True)), faces=triangles)

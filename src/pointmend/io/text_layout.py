@@ -1,0 +1,157 @@
+"""Work out from its first lines how a text table is laid out: separator, number style, header and preamble."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pointmend.errors import PointmendError
+from pointmend.io.fields import position_names
+
+COMMENT = re.compile(r"\s*(?:#|//|%|!)+\s*")
+_DELIMITERS = (";", "\t", "|", ",", None)
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#qnan", "-1.#ind"}
+_SAMPLE_ROWS = 40
+_SAMPLE_WIDTH = 4000
+
+
+class NumberStyle(NamedTuple):
+    """How numbers are spelled: the decimal mark, and the marks that may group thousands."""
+
+    decimal: str
+    grouping: str = ""
+
+    def parse(self, cell: str) -> float | None:
+        """The number in a cell, or None."""
+        cell = cell.replace("−", "-")
+        if self.grouping and re.fullmatch(rf"[-+]?[1-9]\d?\d?([{self.grouping}]\d{{3}})+([{self.decimal}]\d*)?", cell):
+            cell = re.sub(f"[{self.grouping}]", "", cell)
+        if "_" in cell or (self.decimal == "," and "." in cell):
+            return None
+        try:
+            return float(cell.replace(self.decimal, "."))
+        except ValueError:
+            return None
+
+
+PLAIN, DECIMAL_COMMA = NumberStyle("."), NumberStyle(",")
+_STYLES = (PLAIN, DECIMAL_COMMA, NumberStyle(".", ",' \xa0\u202f"), NumberStyle(",", ".' \xa0\u202f"))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table's shape. `kinds` has a letter a column: `f` real, `i` whole, `l` too long for float64, `t` text."""
+
+    delimiter: str | None
+    style: NumberStyle
+    kinds: str
+    names: list[str] | None
+    first_row: int
+    claimed: int | None
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell stands for no value."""
+    return cell.lower() in _MISSING
+
+
+def split_cells(line: str, delimiter: str | None) -> list[str]:
+    """The cells of a line without quotes or padding; None splits at white space."""
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
+    line = line.strip("\n") if delimiter else line.strip().replace("\t", " ")
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+def count_in(cells: list[str]) -> int | None:
+    """The number of points, if a line holds that alone."""
+    filled = [cell for cell in cells if cell]
+    return int(filled[0]) if len(filled) == 1 and re.fullmatch(r"[0-9]{1,19}", filled[0]) else None
+
+
+def _numbers(cells: list[str], style: NumberStyle) -> int:
+    return sum(style.parse(cell) is not None for cell in cells)
+
+
+def _point_rows(lines: list[str], delimiter: str | None, style: NumberStyle) -> list[list[str]]:
+    """The rows with three or more numbers that have the commonest width."""
+    rows = [cells for line in lines if _numbers(cells := split_cells(line, delimiter), style) >= 3]
+    widths = Counter(len(cells) for cells in rows)
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    return [cells for cells in rows if len(cells) == width]
+
+
+def _dialect(lines: list[str]) -> tuple[str | None, NumberStyle, list[list[str]]]:
+    """The separator and style under which most cells are numbers, with the rows that they give."""
+    sample = [line for line in lines if line.strip(" \t\n,;|") and not COMMENT.match(line)]
+    sample = [line[:_SAMPLE_WIDTH] for line in sample[-_SAMPLE_ROWS:]]
+    delimiters = [mark for mark in _DELIMITERS if mark is None or any(mark in line for line in sample)]
+    options = [(mark, style, _point_rows(sample, mark, style)) for style in _STYLES for mark in delimiters]
+    best = max(options, key=lambda option: sum(_numbers(cells, option[1]) for cells in option[2]))
+    if not best[2]:
+        raise PointmendError("holds no points: no line near its start has three numbers")
+    return best
+
+
+def _kind(cells: list[str], style: NumberStyle) -> str:
+    filled = [cell for cell in cells if not is_missing(cell)]
+    if not filled or 2 * _numbers(filled, style) < len(filled):
+        return "t"
+    if not all(re.fullmatch(r"[-+]?[0-9]{1,19}", cell) for cell in cells):
+        return "f"
+    return "l" if 2**53 < max(abs(int(cell)) for cell in cells) < 2**63 else "i"
+
+
+def _starts_data(cells: list[str], kinds: str, style: NumberStyle) -> bool:
+    """Whether a line is a point, even a damaged one, rather than a title or header."""
+    numbers = _numbers(cells, style)
+    if numbers == sum(not is_missing(cell) for cell in cells):
+        counting = [cell for cell in cells if cell] == [str(index) for index in range(numbers)]
+        return numbers >= 2 and not (counting and "f" in kinds)  # pandas heads unnamed columns 0, 1, 2
+    leading = [cell for cell, kind in zip(cells, kinds, strict=False) if kind != "t"][:1]
+    return len(cells) == len(kinds) and numbers >= 2 and _numbers(leading, style) == 1
+
+
+def _names(preamble: list[str], delimiter: str | None, width: int) -> list[str] | None:
+    """The header: the last line that names x, y and z, or else a last line with one word a column."""
+    for line in reversed(preamble[-_SAMPLE_ROWS:]):
+        line = COMMENT.sub("", line, count=1) if COMMENT.match(line) else line
+        line = re.sub(r"^(columns|fields|format):? ", "", line, flags=re.IGNORECASE)
+        for mark in (delimiter, *_DELIMITERS):
+            cells = split_cells(line if mark else re.sub(r" (?=[(\[])", "", line), mark)
+            if axes := position_names(cells):
+                if not any(cells[width:]) and (len(cells) >= width or cells[:3] == axes):
+                    return (cells + [""] * width)[:width]
+                if cells[:3] == axes and mark is None:
+                    return None
+                if len(cells) == width - 1:  # R writes no name above its row labels
+                    return ["", *cells]
+                if mark is not None or len(cells) < width:
+                    raise PointmendError(f"has {len(cells)} names in its header, but {width} values in a row")
+    for line in reversed(preamble[-_SAMPLE_ROWS:]):
+        cells = split_cells(line, delimiter)
+        if any(cells) and count_in(cells) is None:
+            named = len(cells) == width and sum(map(bool, cells)) >= 3 and not _numbers(cells, PLAIN)
+            return cells if named and not COMMENT.match(line) else None
+    return None
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """The layout of a table that begins with `lines`."""
+    if any("\0" in line for line in lines[:3]):
+        raise PointmendError("is not UTF-8 text: if it is UTF-16 ('Unicode text'), save it as UTF-8")
+    delimiter, style, rows = _dialect(lines)
+    kinds = "".join(_kind(list(column), style) for column in zip(*rows, strict=True))
+    claimed = None
+    for first_row, line in enumerate(lines):
+        cells = split_cells(line[:_SAMPLE_WIDTH], delimiter)
+        if not COMMENT.match(line) and _starts_data(cells, kinds, style):
+            if len(line) > _SAMPLE_WIDTH:
+                kinds = "f" * len(split_cells(line, delimiter))
+            return Layout(delimiter, style, kinds, _names(lines[:first_row], delimiter, len(kinds)), first_row, claimed)
+        claimed = claimed if count_in(cells) is None else count_in(cells)
+    raise PointmendError("holds no points: no line near its start has three numbers")
