@@ -1,9 +1,20 @@
 """Multi-head attention and the transformer block."""
 
+import math
+from typing import NamedTuple
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.mlp import MLP
+
+
+class AttentionMap(NamedTuple):
+    """Where one layer looks: query `i` gives `weights[b, i, j]` to the point `keys[b, i, j]`."""
+
+    queries: Tensor  # (B, Q, 3)
+    keys: Tensor  # (B, Q, K, 3)
+    weights: Tensor  # (B, Q, K): the mean over heads or channels, which sums to 1 over K
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -39,9 +50,14 @@ class CrossAttention(nn.Module):
         self.value = nn.Linear(width, width, bias=False)
         self.out = nn.Linear(width, width)
 
-    def forward(self, x: Tensor, memory: Tensor) -> Tensor:
+    def forward(self, x: Tensor, memory: Tensor, record: list[Tensor] | None = None) -> Tensor:
+        """A `record` receives the (B, N, M) weights, averaged over the heads."""
         memory = self.memory_norm(memory)
-        return self.out(attend(self.query(self.query_norm(x)), self.key(memory), self.value(memory), self.heads))
+        query, key = self.query(self.query_norm(x)), self.key(memory)
+        if record is not None:
+            logits = split_heads(query, self.heads) @ split_heads(key, self.heads).transpose(2, 3)
+            record.append((logits.float() / math.sqrt(x.shape[-1] / self.heads)).softmax(dim=-1).mean(dim=1))
+        return self.out(attend(query, key, self.value(memory), self.heads))
 
 
 class Block(nn.Module):
@@ -55,8 +71,10 @@ class Block(nn.Module):
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp = MLP([width, hidden, width], nn.GELU)
 
-    def forward(self, x: Tensor, points: Tensor, memory: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, points: Tensor, memory: Tensor | None = None, record: list[Tensor] | None = None
+    ) -> Tensor:
         x = x + self.attention(self.attention_norm(x), points)
         if self.cross is not None:
-            x = x + self.cross(x, memory)
+            x = x + self.cross(x, memory, record)
         return x + self.mlp(self.mlp_norm(x))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from pointmend.layers.attention import AttentionMap
+
 
 class Ranking(NamedTuple):
     """The candidates of one query selection (B, N, 3) and their standardised scores (B, N)."""
@@ -33,6 +35,8 @@ class Prediction:
         seeds: SeedFormer's Patch Seeds, or PQDT's first-stage candidates before selection.
         pseudo_queries: The candidates that PQDT's first selection keeps.
         queries: The points from which upsampling starts.
+        attention: With `attention=True`, the last block's cross-attention in each of PQDT's decoders, or the attention
+            by which each of SeedFormer's upsample layers makes its points.
     """
 
     stages: tuple[Tensor, ...]
@@ -41,6 +45,7 @@ class Prediction:
     pseudo_queries: Tensor | None = None
     rankings: tuple[Ranking, ...] = ()
     assessment: Assessment | None = None
+    attention: tuple[AttentionMap, ...] = ()
 
     @property
     def points(self) -> Tensor:

@@ -8,9 +8,12 @@ from pointmend.models.network import Network
 from pointmend.models.pqdt import presets as pqdt_presets
 from pointmend.models.pqdt.config import PQDTConfig
 from pointmend.models.pqdt.network import PQDT
+from pointmend.models.seedformer import presets as seedformer_presets
+from pointmend.models.seedformer.config import SeedFormerConfig
+from pointmend.models.seedformer.network import SeedFormer
 
-FAMILIES: dict[str, tuple[type, Any]] = {"pqdt": (PQDTConfig, PQDT)}
-PRESETS: dict[str, Any] = {**pqdt_presets.PRESETS}
+FAMILIES: dict[str, tuple[type, Any]] = {"pqdt": (PQDTConfig, PQDT), "seedformer": (SeedFormerConfig, SeedFormer)}
+PRESETS: dict[str, Any] = {**pqdt_presets.PRESETS, **seedformer_presets.PRESETS}
 
 
 def family_of(config: Any) -> str:

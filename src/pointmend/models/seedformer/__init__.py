@@ -1,0 +1,1 @@
+"""SeedFormer: Patch Seeds and the Upsample Transformer."""
