@@ -1,0 +1,49 @@
+"""What the user sees of a run: a progress bar in a terminal, plain lines elsewhere. Only one process speaks."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import progress
+from rich.console import Console
+
+
+class Display:
+    def __init__(self, speaks: bool) -> None:
+        self.speaks = speaks
+        self.live = speaks and sys.stderr.isatty()
+
+    def say(self, line: str) -> None:
+        if self.speaks:
+            print(line, flush=True)
+
+    def warn(self, line: str) -> None:
+        if self.speaks:
+            print(f"warning: {line}", file=sys.stderr, flush=True)
+
+    @contextmanager
+    def bar(self, title: str, done: int, total: int) -> Iterator[Callable[[str], None]]:
+        """Yields a function to call after each job, with a note to show."""
+        if not self.live:
+            yield lambda note: None
+            return
+        columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+        with progress.Progress(
+            title,
+            *columns,
+            "{task.description}",
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        ) as shown:
+            task = shown.add_task("", total=total, completed=done)
+            yield lambda note: shown.update(task, advance=1, description=note)
+
+    def preparing(self, jobs: Iterable[Any], total: int) -> Iterator[Any]:
+        if total:
+            self.say(f"preparing {total:,} objects; later runs find them in the cache")
+        with self.bar("preparing", 0, total) as advance:
+            for job in jobs:
+                yield job
+                advance("")

@@ -1,0 +1,118 @@
+"""From a user's request to a full recipe and the network that it starts from."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pointmend import settings
+from pointmend.errors import PointmendError
+from pointmend.models.network import Network
+from pointmend.models.registry import PRESETS, build
+from pointmend.training.recipe import Recipe, flatten
+from pointmend.training.recipes import RECIPES
+from pointmend.weights.card import ModelCard
+from pointmend.weights.files import load_weights, shipped_models
+
+PAPER_INPUT = 2048
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    network: Network
+    parent: ModelCard | None  # of the weights that the network starts from
+
+
+def make_plan(
+    name: str | None = None, config: Path | None = None, assignments: Sequence[str] = (), **options: Any
+) -> Plan:
+    """The named recipe, changed by a TOML file, then by `key=value` texts, then by the options that are not None."""
+    values = flatten(_read_toml(config)) if config else {}
+    typed = dict(map(_split, assignments))
+    options = {key: value for key, value in options.items() if value is not None}
+    model = (values | typed | options).get("model")
+    in_file = values.pop("recipe", None)
+    name = str(name or in_file or ("scratch" if str(model) in PRESETS else "fine-tune")).lower()
+    if name not in RECIPES:
+        raise PointmendError(f"unknown recipe '{name}'; choose from {', '.join(RECIPES)}")
+    recipe = RECIPES[name] if model is None else settings.override(RECIPES[name], {"model": model})
+
+    start, parent = _starting_weights(recipe.model)
+    recipe = replace(recipe, network=start.config if start else PRESETS[recipe.model])
+    defaults = recipe.flat()
+    values |= {key: _parse(text, defaults.get(key)) for key, text in typed.items()} | options
+    if "epochs" in values:
+        values.setdefault("steps", 0)
+    recipe = settings.override(recipe, values)
+    recipe.check()
+
+    torch.manual_seed(recipe.seed)
+    network = build(recipe.network)
+    if start:
+        try:
+            network.load_state_dict(start.state_dict())
+        except RuntimeError:
+            changed = ", ".join(key for key in values if key.startswith("network."))
+            raise PointmendError(f"{recipe.model}: these weights do not fit the changed {changed}") from None
+    if name != "restorer" and not recipe.benchmark:
+        sizes = _cloud_sizes(network, parent, recipe.mixture.input_points)
+        recipe = settings.override(recipe, {key: size for key, size in sizes.items() if key not in values})
+    return Plan(recipe, network, parent)
+
+
+def _starting_weights(model: str) -> tuple[Network, ModelCard] | tuple[None, None]:
+    if model in PRESETS:
+        return None, None
+    if model not in shipped_models() and not Path(model).exists():
+        known = ", ".join([*shipped_models(), *PRESETS])
+        raise PointmendError(f"{model}: no such file, shipped model or preset; the names are {known}")
+    return load_weights(model)
+
+
+def _cloud_sizes(network: Network, parent: ModelCard | None, compact_input: int) -> dict[str, int]:
+    """Targets as large as the output, and inputs as the weights or a network of this size expect."""
+    probe = torch.rand(1, PAPER_INPUT, 3)
+    with torch.no_grad():
+        output = network.eval()(probe, **({"guide": probe} if is_guided(network) else {})).points.shape[1]
+    fresh = PAPER_INPUT if output > PAPER_INPUT else compact_input
+    return {"mixture.input_points": parent.input_points if parent else fresh, "mixture.target_points": output}
+
+
+def is_guided(network: Network) -> bool:
+    return bool(getattr(network.config, "guided", False))
+
+
+def _read_toml(path: Path) -> Mapping[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise PointmendError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except ValueError as error:
+        raise PointmendError(f"{path}: not TOML: {error}") from None
+
+
+def _split(assignment: str) -> tuple[str, str]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise PointmendError(f"--set takes KEY=VALUE, not '{assignment}'")
+    return key.strip().lower().replace("-", "_"), text.strip()
+
+
+def _parse(text: str, default: Any) -> Any:
+    """A value as typed in a shell: text needs no quotes, and a list no brackets."""
+    if isinstance(default, tuple):
+        items = (item.strip() for item in text.strip("[]()").split(","))
+        return [_parse(item, default[0] if default else "") for item in items if item]
+    text = text.strip("\"'")
+    if isinstance(default, str) and default != "auto":
+        return text
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.lower(), text)

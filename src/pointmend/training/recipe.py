@@ -1,0 +1,118 @@
+"""Every setting of a training run."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pointmend.data.mixture import MixtureConfig
+from pointmend.errors import PointmendError
+
+# These may differ when a run is resumed: they set its length, or how its steps are computed and reported.
+ADJUSTABLE = frozenset(
+    {
+        *("steps", "epochs", "accumulate", "precision", "compile", "workers"),
+        *("validation.every", "checkpoint_minutes", "log_every", "tensorboard"),
+    }
+)
+_POSITIVE = ("batch", "accumulate", "log_every", "optimizer.lr", "schedule.tenfold_epochs")
+_SIZES = {"mixture.input_points": 32, "mixture.target_points": 32}
+_SHARES = ("schedule.start", "schedule.floor", "schedule.decay_share", "rehearsal", "mixture.box")
+
+
+@dataclass(frozen=True)
+class OptimizerConfig:
+    name: Literal["muon", "adam", "adamw"] = "muon"
+    lr: float = 3e-3
+    weight_decay: float = 0.05
+    clip: float = 1.0  # the largest norm of the gradient; 0 for no limit
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The learning rate as a share of `optimizer.lr`: a linear warm-up from `start`, then a decay towards `floor`."""
+
+    decay: Literal["linear", "cosine", "exponential"] = "linear"
+    warmup_steps: int = 50
+    warmup_epochs: float = 0.0  # the longer of the two counts
+    start: float = 0.0
+    floor: float = 0.01
+    decay_share: float = 0.4  # linear: the rate is constant until this last share of the steps
+    tenfold_epochs: float = 100.0  # exponential: the rate falls tenfold in this many epochs
+
+    def share(self, step: int, steps: int, steps_per_epoch: float) -> float:
+        """For the step that follows `step` finished ones."""
+        warmup = max(self.warmup_steps, self.warmup_epochs * steps_per_epoch)
+        after = max(step - warmup, 0)
+        if self.decay == "linear":
+            height = min(1.0, (steps - step) / max(self.decay_share * steps, 1))
+        elif self.decay == "cosine":
+            height = (1 + math.cos(math.pi * after / max(steps - warmup, 1))) / 2
+        else:
+            height = 0.1 ** (after / steps_per_epoch / self.tenfold_epochs)
+        rising = self.start + (1 - self.start) * min(1.0, (step + 1) / max(warmup, 1))
+        return min(rising, self.floor + (1 - self.floor) * height)
+
+
+@dataclass(frozen=True)
+class ValidationConfig:
+    every: int = 250  # steps; 0 for once an epoch
+    pairs: int = 256  # at most, and at most `per_object` of each object; 0 for one pair of every object
+    per_object: int = 16
+    choose_by: Literal["cd_l1", "cd_l2"] = "cd_l1"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """See docs/training.md for each field."""
+
+    model: str = "default"  # a preset to train from scratch, or weights to start from
+    network: Any = None  # the model's configuration, filled in once the model is known
+    benchmark: str = ""  # read the data in this benchmark's layout, not as a plain folder
+    categories: tuple[str, ...] = ()  # use only these; empty for all
+    mixture: MixtureConfig = field(default_factory=MixtureConfig)
+    damage_on_device: bool = False
+    rehearsal: float = 0.25  # share of made-up damage among a user's pairs, for networks with assessment heads
+    loss: Literal["auto", "restoration", "paper"] = "auto"  # auto: restoration for networks with assessment heads
+
+    steps: int = 0  # 0 to go by `epochs`
+    epochs: int = 0
+    batch: int = 16  # over all processes and accumulated parts
+    seed: int = 0
+    optimizer: OptimizerConfig = OptimizerConfig()  # noqa: RUF009
+    schedule: Schedule = Schedule()  # noqa: RUF009
+    validation: ValidationConfig = ValidationConfig()  # noqa: RUF009
+
+    accumulate: int = 1
+    precision: Literal["float32", "bf16"] = "float32"
+    compile: bool = False
+    workers: int | Literal["auto"] = "auto"  # processes that make samples; auto has none beside a CPU
+    checkpoint_minutes: float = 1.0
+    log_every: int = 25
+    tensorboard: bool = False
+    licence: str = ""  # for the model card; the starting weights' by default
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under its dotted name."""
+        return flatten(dataclasses.asdict(self))
+
+    def check(self) -> None:
+        values = self.flat()
+        for name, value in values.items():
+            least, most = _SIZES.get(name, 0), 1 if name in _SHARES else math.inf
+            if isinstance(value, int | float) and not (least <= value <= most and math.isfinite(value)):
+                wanted = "from 0 to 1" if name in _SHARES else f"{least} or more"
+                raise PointmendError(f"setting '{name}' must be {wanted}, not {value}")
+        for name in (*_POSITIVE, "validation.per_object"):
+            if not values[name]:
+                raise PointmendError(f"setting '{name}' must be above 0")
+        if not (self.steps or self.epochs):
+            raise PointmendError("setting 'steps' or 'epochs' must be above 0")
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in values.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
+    return flat
