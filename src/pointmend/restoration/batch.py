@@ -1,0 +1,57 @@
+"""Restoring files: read, restore, write, and what to tell the user about each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pointmend import io
+from pointmend.errors import PointmendError
+from pointmend.restoration.jobs import Job
+from pointmend.restoration.restorer import Restorer
+
+
+@dataclass(frozen=True)
+class FileRestorer:
+    restorer: Restorer
+    options: dict[str, Any]
+    only_new: bool = False
+    preview: Path | None = None
+
+    def __call__(self, job: Job) -> dict[str, Any]:
+        """Do one job and return its report."""
+        source = io.read(job.source)
+        try:
+            whole = self.restorer(source, **self.options)
+        except PointmendError as error:
+            raise PointmendError(f"{job.source}: {error}") from None
+        report = whole.metadata["report"]
+        written = whole[len(whole) - report["added"] :] if self.only_new else whole
+        if not len(written):
+            raise PointmendError(f"{job.source}: no points were added, so there is nothing to write")
+        io.write(written, job.target)
+        if self.preview is not None:
+            from pointmend import viewer
+
+            viewer.save([(job.source.name, source), ("restored", whole)], self.preview)
+        return {"input": str(job.source), "output": str(job.target), **report, "written": len(written)}
+
+
+def describe(report: dict[str, Any]) -> str:
+    """A report as a few lines of text."""
+
+    def length(key: str) -> str:
+        return f"{report[key]:.3g} ({report[key] / (report['size'] or 1):.1%} of the size)"
+
+    skipped = f" ({report['non_finite']:,} not finite)" if report["non_finite"] else ""
+    lines = [
+        f"{report['input']} -> {report['output']}",
+        f"  read {report['read']:,} points{skipped}, dropped {report['dropped']:,}, corrected {report['corrected']:,},"
+        f" added {report['added']:,}, wrote {report['written']:,}",
+    ]
+    if report["corrected"]:
+        lines.append(f"  corrected points moved {length('mean_move')} on average, at most {length('largest_move')}")
+    if report["added"]:
+        lines.append(
+            f"  new points lie {length('mean_reach')} from the scan on average, at most {length('largest_reach')}"
+        )
+    return "\n".join(lines)

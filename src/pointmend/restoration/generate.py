@@ -1,0 +1,88 @@
+"""Which new points a restored cloud gets, and how many."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.clean import Support
+from pointmend.restoration.fill import Fans, apportion
+from pointmend.restoration.predict import Guess
+from pointmend.restoration.scan import scramble
+
+FEWEST_OUTPUT = 12288  # a sparse scan is filled in until the whole has about this many points
+MOST_NEW = 1_000_000
+TOLERANCE = 0.05  # of the object's radius: confidence is the chance that the true surface is this near
+INCOMPLETE = 0.5
+UNSEEN = 0.3
+LEAST_GAP = 0.3  # in patch radii of the support: a guess that is nearer to the scan adds nothing to it
+THINNING = 1.0  # uncertain surface gets fewer points, in proportion to its confidence to this power
+
+
+@dataclass(frozen=True)
+class NewPoints:
+    """In working coordinates. The normals have either sign."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The restored surface: first the scan's support, then what the scan lacks."""
+
+    fans: list[Fans]
+    confidence: np.ndarray
+    seen: int  # how many of its points are the support's
+
+    @classmethod
+    def of(cls, support: Support, guess: Guess, min_confidence: float) -> "Surface":
+        seen = support.corrected[support.kept]
+        fans = [Fans.of(seen, support.normals[support.kept])]
+        nearest, gaps = nearest_neighbors(guess.points, seen, 1)
+        missing = gaps[:, 0] > LEAST_GAP * support.radii[support.kept][nearest[:, 0]]
+        if guess.unseen is not None:
+            missing &= (guess.unseen > UNSEEN) & (guess.incomplete > INCOMPLETE)
+        confidence = _confidence(guess.error, guess.radius)
+        missing &= confidence >= min_confidence
+        if missing.any():
+            fans.append(Fans.of(guess.points[missing], around=guess.points[~missing]))
+        between = _confidence(0.1 * np.sqrt(fans[0].areas) + 0.5 * support.noise + 1e-9, guess.radius)
+        return cls(fans, np.concatenate([between, confidence[missing]]), len(seen))
+
+    def wanted(self, measured: int, total: int | None, min_confidence: float) -> tuple[np.ndarray, float]:
+        """How many new points each point should get, given the number of measured ones; and the share of those to keep.
+
+        The density is the one that gives `total` points. By default it is the scan's own, unless that is too sparse.
+        """
+        areas = np.concatenate([fans.areas for fans in self.fans])
+        areas[self.seen :] *= (self.confidence[self.seen :] / 0.9).clip(0.1, 1) ** THINNING
+        seen_area = areas[: self.seen].sum()
+        density = (total or FEWEST_OUTPUT) / areas.sum()
+        if total is None:
+            density = max(density, measured / seen_area)
+        wanted = areas * density
+        shortfall = max(seen_area * density - measured, 0)
+        holes = (wanted[: self.seen] - measured / self.seen).clip(1e-9) * (
+            self.confidence[: self.seen] >= min_confidence
+        )
+        wanted[: self.seen] = holes * shortfall / max(holes.sum(), 1e-30)
+        return wanted, min(seen_area * density / measured, 1)
+
+    def sample(self, wanted: np.ndarray, count: int) -> NewPoints:
+        """Exactly `count` new points, spread as wanted."""
+        luck = scramble(np.concatenate([fans.points for fans in self.fans]))
+        counts = apportion(wanted, count, luck)
+        parts, start = [], 0
+        for fans in self.fans:
+            rows = slice(start, start + len(fans.points))
+            points, parents = fans.children(counts[rows], luck[rows])
+            parts.append((points, fans.normals[parents], self.confidence[rows][parents]))
+            start = rows.stop
+        return NewPoints(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _confidence(error: np.ndarray, radius: float) -> np.ndarray:
+    """Errors are taken to be exponentially distributed, as in training."""
+    return 1 - np.exp(-TOLERANCE * radius / error)

@@ -1,0 +1,214 @@
+"""The one object that owns a restoration from the user's coordinates and back."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+from pointmend.io import MOST_POINTS
+from pointmend.models.network import Network
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.box import Box, check_box, frame_from_box, frame_from_whole, upright_axes
+from pointmend.restoration.carry import carry
+from pointmend.restoration.clean import Support, clean
+from pointmend.restoration.generate import MOST_NEW, NewPoints, Surface
+from pointmend.restoration.merge import merge
+from pointmend.restoration.predict import Guess, predict
+from pointmend.restoration.report import Report, unexplained_share, warnings_for
+from pointmend.restoration.scan import Scan, chunks, scramble
+from pointmend.weights.card import ModelCard
+from pointmend.weights.files import DEFAULT_MODEL
+from pointmend.weights.loading import load_for_inference
+
+DISTORTED = 0.6
+FOREIGN = 0.5
+MOST_FOREIGN = 0.6
+
+
+class Restorer:
+    """A loaded model. Call it on a cloud to restore that cloud."""
+
+    def __init__(self, network: Network, card: ModelCard) -> None:
+        self._network, self._card = network, card
+
+    @classmethod
+    def load(cls, name_or_path: str | os.PathLike[str] = DEFAULT_MODEL, *, device: Any = "cpu") -> "Restorer":
+        """Load a shipped model by name, a weights file, or a training run's folder."""
+        network, card = load_for_inference(name_or_path)
+        return cls(network.to(device), card)
+
+    @torch.inference_mode()
+    def __call__(
+        self,
+        cloud: PointCloud | np.ndarray,
+        *,
+        points: int | None = None,
+        keep_measured: bool = False,
+        min_confidence: float = 0.0,
+        box: Sequence[float] | None = None,
+        up: str = "y",
+        guide: PointCloud | np.ndarray | None = None,
+    ) -> PointCloud:
+        """Restore a scan of one object, in its own coordinates.
+
+        Args:
+            cloud: A cloud, a mesh or an (N, 3) array.
+            points: The exact size of the result. By default new surface matches the scan's density.
+            keep_measured: Return every finite input point unchanged, first and in order, and only add.
+            min_confidence: Leave out new surface below this confidence, in 0 to 1.
+            box: The complete object's sizes along x, y and z; or its centre and those sizes; or these six and a turn
+                about the up axis in degrees.
+            up: The scan's up axis, for a turned box and for models that need an upright object.
+            guide: The guidance cloud, for a model that was trained with one.
+
+        Returns:
+            The measured points that stay and then the new ones, with the attributes `origin` and `confidence`.
+            Its `metadata["report"]` tells what was done.
+        """
+        upright, numbers = upright_axes(up), None if box is None else check_box(box)
+        self._check(points, min_confidence, guide is not None)
+        scan = Scan.of(cloud)
+        if keep_measured and points is not None and points < len(scan.cloud):
+            raise PointmendError(f"cannot keep all {len(scan.cloud):,} measured points in a result of {points:,}")
+
+        support = clean(scan.support, getattr(self._network, "refiner", None))
+        guess = self._guess(scan, support, numbers, upright, guide)
+        support = _follow(support, guess) if guide is not None else _judged(support, guess)
+        if not np.isfinite(guess.points).all():
+            raise PointmendError("the model's output is not finite; its weights are broken")
+        if keep_measured:
+            # New surface has to meet the points where they are, so it takes on their distortion.
+            guess, support = _unshifted(guess, support)
+        stays, moves = (np.ones(len(scan.cloud), bool), None) if keep_measured else carry(scan, support)
+        dropped = len(stays) - int(stays.sum())
+
+        surface = Surface.of(support, guess, min_confidence)
+        wanted, share = surface.wanted(len(stays) - dropped, points, min_confidence)
+        if points is not None and share < 1 and not keep_measured:
+            stays = _thinned(scan, stays, min(round(share * stays.sum()), points))
+        count = min(round(wanted.sum()), MOST_NEW) if points is None else points - int(stays.sum())
+        new = surface.sample(wanted, count)
+
+        measured = scan.cloud[slice(None) if stays.all() else np.flatnonzero(stays)]
+        moves = np.zeros((0, 3), np.float32) if moves is None else moves[stays]
+        if len(moves):
+            measured.positions = measured.positions + np.multiply(moves, scan.frame.scale, dtype=np.float64)
+        lengths = np.linalg.norm(moves, axis=1)
+        result = merge(measured, lengths > 0 if len(moves) else np.zeros(len(measured), bool), new, scan.frame)
+        result.metadata.pop("non_finite", None)
+        report = _report(scan, support, guess, dropped, lengths[lengths > 0], new, result)
+        result.metadata["report"] = dataclasses.asdict(report)
+        return result
+
+    def _check(self, points: int | None, min_confidence: float, guided: bool) -> None:
+        """Refuse options that no cloud could satisfy."""
+        if points is not None and not 1 <= points <= MOST_POINTS:
+            raise PointmendError(f"the number of points must be from 1 to {MOST_POINTS:,}, not {points:,}")
+        if not 0 <= min_confidence <= 1:
+            raise PointmendError(f"the least confidence must be from 0 to 1, not {min_confidence}")
+        if guided != getattr(self._network, "guided", False):
+            raise PointmendError(
+                "this model was not trained for guided restoration, so it cannot use a guide"
+                if guided
+                else "this model was trained for guided restoration and needs a guide"
+            )
+
+    def _guess(
+        self, scan: Scan, support: Support, numbers: np.ndarray | None, upright: np.ndarray, guide: Any
+    ) -> Guess:
+        card, points = self._card, support.denoised[~support.stray]
+        guiding = None
+        if guide is not None:
+            try:
+                own = Scan.of(guide)
+            except PointmendError as error:
+                raise PointmendError(f"the guide: {error}") from None
+            guiding = scan.frame.enter(own.frame.leave(own.support))
+
+        def whole() -> np.ndarray:
+            if guiding is not None:
+                return np.concatenate([points, guiding])
+            shipped = _load_once(DEFAULT_MODEL)
+            return shipped._guess(scan, clean(scan.support, shipped._network.refiner), None, upright, None).points  # type: ignore[arg-type]
+
+        box = None
+        if numbers is not None:
+            centre = frame_from_whole("unit-box", whole(), upright).centre if len(numbers) == 3 else None
+            box = Box.of(numbers, upright, scan.frame, centre)
+            inside = np.abs((points - box.centre) @ box.turn.T) <= np.linalg.norm(box.half_edges, axis=1) + 0.25
+            if inside.all(axis=1).mean() < 0.5:
+                raise PointmendError("most of the scan lies outside the box, which is in the scan's own coordinates")
+        frame = None
+        if card.frame != "input":
+            frame = frame_from_box(card.frame, box, upright) if box else frame_from_whole(card.frame, whole(), upright)
+        return predict(self._network, card, points, frame, box, guiding)
+
+
+def restore(
+    cloud: PointCloud | np.ndarray, *, model: str | os.PathLike[str] = DEFAULT_MODEL, **options: Any
+) -> PointCloud:
+    """Restore a scan of one object, in its own coordinates. The options are those of calling a `Restorer`."""
+    return (_load_once(DEFAULT_MODEL) if model == DEFAULT_MODEL else Restorer.load(model))(cloud, **options)
+
+
+_load_once = functools.cache(Restorer.load)
+
+
+def _judged(support: Support, guess: Guess) -> Support:
+    """The support with the network's verdict on distortion and on other objects."""
+    if guess.foreign is None or guess.shift is None:
+        return support
+    foreign, shift = np.zeros_like(support.foreign), np.zeros_like(support.shift)
+    foreign[~support.stray] = guess.foreign > max(FOREIGN, np.quantile(guess.foreign, 1 - MOST_FOREIGN))
+    if guess.distorted > DISTORTED:
+        shift[~support.stray] = guess.shift
+    return dataclasses.replace(support, foreign=foreign, shift=shift)
+
+
+def _follow(support: Support, guess: Guess) -> Support:
+    """The support moved onto the guess wherever the two part, since a guide asks for the surface to change."""
+    nearest = guess.points[nearest_neighbors(support.denoised, guess.points, 4)[0]].mean(axis=1)
+    heights = np.einsum("ni,ni->n", nearest - support.denoised, support.normals)
+    return dataclasses.replace(support, shift=heights[:, None] * support.normals)
+
+
+def _unshifted(guess: Guess, support: Support) -> tuple[Guess, Support]:
+    nearest, gaps = nearest_neighbors(guess.points, support.corrected, 8)
+    points = guess.points - support.shift[nearest].mean(axis=1) * np.exp(-np.square(gaps[:, :1] / 0.2))
+    return dataclasses.replace(guess, points=points), dataclasses.replace(support, shift=np.zeros_like(support.shift))
+
+
+def _thinned(scan: Scan, stays: np.ndarray, count: int) -> np.ndarray:
+    rows = np.flatnonzero(stays)
+    luck = np.concatenate([scramble(64 * scan.frame.enter(scan.cloud.positions[part])) for part in chunks(rows)])
+    thinned = np.zeros_like(stays)
+    thinned[rows[np.argpartition(luck, max(count - 1, 0))[:count]]] = True
+    return thinned
+
+
+def _report(
+    scan: Scan, support: Support, guess: Guess, dropped: int, moves: np.ndarray, new: NewPoints, result: PointCloud
+) -> Report:
+    scale, unexplained = scan.frame.scale, unexplained_share(support, guess)
+    reach = nearest_neighbors(new.points[:: len(new.points) // 4096 + 1], scan.support, 1)[1] if len(new.points) else []
+    return Report(
+        read=len(scan.cloud) + scan.non_finite,
+        non_finite=scan.non_finite,
+        dropped=dropped,
+        corrected=len(moves),
+        added=len(new.points),
+        written=len(result),
+        size=float(np.linalg.norm([np.ptp(column) for column in result.positions.T])),
+        mean_move=scale * float(np.mean(moves)) if len(moves) else 0.0,
+        largest_move=scale * float(np.max(moves, initial=0)),
+        mean_reach=scale * float(np.mean(reach)) if len(reach) else 0.0,
+        largest_reach=scale * float(np.max(reach, initial=0)),
+        unexplained=unexplained,
+        warnings=warnings_for(unexplained, dropped / len(scan.cloud)),
+    )
