@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pointmend.data.benchmarks.base import Benchmark, Conventions, Split
 from pointmend.data.benchmarks.kitti import KITTI
+from pointmend.data.benchmarks.meshes import Meshes
 from pointmend.data.benchmarks.occlusion import Occlusion
 from pointmend.data.benchmarks.pcn import PCN, PCNCars
 from pointmend.data.benchmarks.pfs import PFS
@@ -13,7 +14,7 @@ from pointmend.data.benchmarks.source import BenchmarkPairs
 from pointmend.data.pair import PairSource
 from pointmend.errors import PointmendError
 
-__all__ = ["BENCHMARKS", "TRAINABLE", "conventions", "open_benchmark", "training_source"]
+__all__ = ["BENCHMARKS", "TRAINABLE", "benchmark_type", "conventions", "open_benchmark", "training_source"]
 
 BENCHMARKS: dict[str, type[Benchmark]] = {
     "pcn": PCN,
@@ -25,23 +26,24 @@ BENCHMARKS: dict[str, type[Benchmark]] = {
     "occlusion": Occlusion,
     "kitti": KITTI,
     "pfs": PFS,
+    "meshes": Meshes,
 }
 TRAINABLE = ("pcn", "pcn-cars", "shapenet55", "shapenet34", "deform", "occlusion", "pfs")
 
 
-def _named(name: str) -> type[Benchmark]:
+def benchmark_type(name: str) -> type[Benchmark]:
     if name not in BENCHMARKS:
         raise PointmendError(f"unknown benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
     return BENCHMARKS[name]
 
 
 def open_benchmark(name: str, root: str | os.PathLike[str], split: Split) -> Benchmark:
-    return _named(name)(Path(root), split)
+    return benchmark_type(name)(Path(root), split)
 
 
 def conventions(name: str) -> Conventions:
     """What a network trained on the benchmark expects, as keyword arguments of its `ModelCard`."""
-    return _named(name).conventions.copy()
+    return benchmark_type(name).conventions.copy()
 
 
 def training_source(

@@ -1,0 +1,1 @@
+"""Scoring models on benchmarks, and one cloud against another."""

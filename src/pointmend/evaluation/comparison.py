@@ -1,0 +1,104 @@
+"""One cloud or mesh against another, in the files' own units."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import PointmendError
+from pointmend.geometry.frame import unit_sphere_frame
+from pointmend.geometry.lengths import Length
+from pointmend.geometry.mesh_distance import distances_to_surface
+from pointmend.geometry.surface import as_points, has_faces
+from pointmend.io import read
+from pointmend.metrics import Distances, nearest_distances
+
+THRESHOLDS = (Length(0.005), Length(0.01), Length(0.02))
+MESH_SAMPLES = 100_000
+
+
+def compare_files(first: Path, second: Path, thresholds: Sequence[Length] = THRESHOLDS) -> dict[str, Any]:
+    """Scores of the first file against the second, whose radius is the unit of relative thresholds."""
+    (a, a_points), (b, b_points) = _read(first), _read(second)
+    if not np.ptp(b_points, axis=0).any():
+        raise PointmendError(f"{second}: all the points are identical, so it has no size to measure against")
+    radius = unit_sphere_frame(b_points).scale
+    distances = Distances(_distances(a_points, b), _distances(b_points, a))
+    result = {
+        "a": {"points": len(a_points), "mesh": has_faces(a)},
+        "b": {"points": len(b_points), "mesh": has_faces(b)},
+        "radius": radius,
+        "cd_l1": distances.chamfer_l1(),
+        "cd_l2": distances.chamfer_l2(),
+        "relative": {"cd_l1": distances.chamfer_l1() / radius, "cd_l2": distances.chamfer_l2() / radius**2},
+        "a_to_b": _spread(distances.to_truth),
+        "b_to_a": _spread(distances.to_prediction),
+        "f_scores": [
+            {
+                "threshold": limit,
+                "share_of_radius": length.value if length.relative else limit / radius,
+                "precision": distances.precision(limit),
+                "recall": distances.recall(limit),
+                "f_score": distances.f_score(limit),
+            }
+            for length in thresholds
+            for limit in [length.given(radius)]
+        ],
+    }
+    return result | ({"point_to_surface": result["a_to_b"]} if has_faces(b) else {})
+
+
+def _read(path: Path) -> tuple[PointCloud, np.ndarray]:
+    """A file's geometry, and the points that stand for it."""
+    shape = read(path)
+    shape.attributes = {}
+    try:
+        return shape, as_points(shape, MESH_SAMPLES, np.random.default_rng(0)).positions
+    except PointmendError as error:
+        raise PointmendError(f"{path}: {error}") from None
+
+
+def _distances(points: np.ndarray, shape: PointCloud) -> np.ndarray:
+    if shape.faces is None:
+        return nearest_distances(points, shape.positions)
+    return distances_to_surface(points, shape.positions, shape.faces)
+
+
+def _spread(distances: np.ndarray) -> dict[str, float]:
+    return {
+        "mean": float(distances.mean()),
+        "rms": float(np.sqrt(np.square(distances).mean())),
+        "max": float(distances.max()),
+    }
+
+
+def as_text(result: dict[str, Any]) -> str:
+    def size(side: dict[str, Any]) -> str:
+        return f"a mesh, sampled at {side['points']:,} points" if side["mesh"] else f"{side['points']:,} points"
+
+    def way(key: str, to: str) -> str:
+        numbers = ", ".join(f"{name} {value:.4g}" for name, value in result[key].items())
+        return numbers + (" (point to surface)" if result[to]["mesh"] else "")
+
+    relative = result["relative"]
+    return "\n".join(
+        [
+            f"A       {size(result['a'])}",
+            f"B       {size(result['b'])}, radius {result['radius']:.4g}",
+            f"A to B  {way('a_to_b', 'b')}",
+            f"B to A  {way('b_to_a', 'a')}",
+            f"CD-L1   {result['cd_l1']:.4g} (in radii, x 1000: {1000 * relative['cd_l1']:.3f})",
+            f"CD-L2   {result['cd_l2']:.4g} (in radii, x 1000: {1000 * relative['cd_l2']:.3f})",
+            "",
+            "threshold  of radius  precision  recall  F-score",
+            *(
+                f"{row['threshold']:9.4g}  {100 * row['share_of_radius']:8.3g}%  {row['precision']:9.3f}"
+                f"  {row['recall']:6.3f}  {row['f_score']:7.3f}"
+                for row in result["f_scores"]
+            ),
+            "",
+            "Lengths and thresholds are in the files' units. The radius is from B's mean to its farthest point.",
+        ]
+    )
