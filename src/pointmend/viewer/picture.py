@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pointmend.cloud import PointCloud
@@ -10,11 +9,10 @@ from pointmend.errors import PointmendError
 from pointmend.viewer import raster
 from pointmend.viewer.colors import NO_VALUE, Coloring, colorings
 from pointmend.viewer.pose import view_axes
-from pointmend.viewer.scene import MAX_SPLAT, build_scene
+from pointmend.viewer.scene import build_scene
 
 INK = (32, 37, 46)
 FAINT_INK = (104, 112, 124)
-FILL = 0.92  # the share of a panel that the clouds span
 MIN_SIDE, MAX_SIDE = 64, 4096
 
 
@@ -46,8 +44,8 @@ def render(
     found, mode = colorings(scene, color, reference)
     coloring = found[mode]
     axes = view_axes(scene.azimuth if azimuth is None else azimuth, scene.elevation if elevation is None else elevation)
-    framed = np.concatenate([panel.positions[panel.framed] for panel in scene.panels]) @ axes.T
-    middle, scale = _fit(framed, width, height)
+    middle, extent = scene.bounds(axes)
+    scale = float(min(width / extent[0], height / extent[1]))
 
     em = max(11, round(min(width / 36, height / 24)))
     header = 3 * em + em // 2
@@ -67,15 +65,6 @@ def render(
         legend.thumbnail((image.width, footer))
         image.paste(legend, ((image.width - legend.width) // 2, image.height - footer))
     return image
-
-
-def _fit(positions: np.ndarray, width: int, height: int) -> tuple[np.ndarray, float]:
-    """The middle of points in view axes, and the pixels per unit at which they fill a panel."""
-    if not len(positions):
-        return np.zeros(3), 1.0
-    low, high = positions.min(axis=0), positions.max(axis=0)
-    extent = np.maximum((high - low)[:2] + 2 * MAX_SPLAT, 0.5)
-    return (low + high) / 2, float(FILL * min(width / extent[0], height / extent[1]))
 
 
 def _write_line(

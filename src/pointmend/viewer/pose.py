@@ -18,14 +18,19 @@ def upright(up: str) -> np.ndarray:
     return np.stack([right, np.cross(top, right), top])
 
 
-def guess_up(center: np.ndarray, radius: float) -> str:
+def guess_up(positions: np.ndarray) -> str:
     """The up axis that is customary for a cloud at this place."""
-    x, y, z = center
-    if abs(z) > max(np.hypot(x, y), 0.4 * radius) and abs(z) > 0.4 and _within_sensor_range(center, radius):
-        return "-y" if z > 0 else "y"  # in front of a depth camera, which looks along z
-    if np.linalg.norm(center) + radius < 2:
-        return "y"  # a normalised shape, as in ShapeNet
-    return "z"
+    if not len(positions):
+        return "z"
+    low, high = positions.min(axis=0), positions.max(axis=0)
+    x, y, z = center = (low + high) / 2
+    standing = np.abs(low) < 0.02 * (high - low)
+    if standing[1] != standing[2]:
+        return "y" if standing[1] else "z"  # it rests on that axis's zero plane
+    ahead = low[2] * high[2] > 0 and abs(z) > np.hypot(x, y) and _within_sensor_range(center, np.max(high - low))
+    if ahead and (0.3 < abs(z) < 8 or 300 < abs(z) < 8000):
+        return "-y" if z > 0 else "y"  # in front of a depth camera, which looks along z, in metres or millimetres
+    return "y" if np.abs([low, high]).max() < 1.2 else "z"  # normalised shapes, as in ShapeNet, have y up
 
 
 def guess_azimuth(clouds: list[np.ndarray], origin: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from PIL import Image
 
 BACKGROUND = (250, 250, 251)
 LIGHT = np.array([-0.35, 0.62, 0.70])
+AMBIENT, DIFFUSE = 0.66, 0.42
 SUPERSAMPLING = 2
 MIN_RADIUS = 0.8  # pixels
 FRAGMENTS_AT_ONCE = 2_000_000
@@ -28,7 +29,7 @@ def draw(
     depth, owner = _depth_buffer(pixels, np.maximum(radii * scale, MIN_RADIUS * SUPERSAMPLING), width, height)
 
     facing = np.where(normals[:, 2:] < 0, -normals, normals)
-    lit = colors * (0.66 + 0.42 * np.maximum(facing @ LIGHT, 0))[:, None]
+    lit = colors * (AMBIENT + DIFFUSE * np.maximum(facing @ LIGHT, 0))[:, None]
     covered = np.isfinite(depth)
     image = np.full((height, width, 3), BACKGROUND, np.uint8)
     image[covered] = np.minimum(lit[owner[covered]] * _eye_dome(depth / np.float32(scale), scale)[:, None], 255)

@@ -8,14 +8,15 @@ from scipy.spatial import KDTree
 
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
-from pointmend.geometry.surface import as_points
+from pointmend.geometry.surface import as_points, has_faces
 from pointmend.viewer.pose import guess_azimuth, guess_elevation, guess_up, upright
 
 MAX_POINTS = 300_000
 MAX_PANELS = 16
 MESH_POINTS = 100_000
 NEIGHBOURS = 12
-MAX_SPLAT = 0.022  # of the scene's radius
+MAX_SPLAT = 0.03  # of the scene's radius
+MESH_SPLAT_GROWTH = 1.4  # closes the gaps between a mesh's random samples
 
 
 @dataclass
@@ -46,6 +47,12 @@ class Scene:
         rows = -(-len(self.panels) // 4)
         return -(-len(self.panels) // rows)
 
+    def bounds(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Along a camera's axes, the middle and the extent of a box that holds every cloud with a margin."""
+        seen = np.concatenate([panel.positions[panel.framed] for panel in self.panels]) @ axes.T
+        low, high = (seen.min(axis=0), seen.max(axis=0)) if len(seen) else np.zeros((2, 3))
+        return (low + high) / 2, np.maximum(1.08 * (high - low) + 2 * MAX_SPLAT, 0.5)
+
 
 def check_panel_count(count: int) -> None:
     if not 1 <= count <= MAX_PANELS:
@@ -64,13 +71,15 @@ def build_scene(clouds: Sequence[tuple[str, PointCloud]], up: str | None, max_po
     if apart:
         center, radius = centers[0], max(radii)
     radius = radius or 1.0
-    rotation = upright(guess_up(center, radius) if up is None else up)
+    rotation = upright(guess_up(cores[0] if apart else np.concatenate(cores)) if up is None else up)
 
     panels = []
-    for (title, _), caption, cloud, mask, own_center in zip(clouds, captions, shown, framed, centers, strict=True):
+    for (title, source), caption, cloud, mask, own_center in zip(clouds, captions, shown, framed, centers, strict=True):
         positions = np.clip((cloud.positions - (own_center if apart else center)) / radius, -1e6, 1e6) @ rotation.T
         caption += ", centred on its own" if apart else ""
-        panels.append(Panel(title, caption, cloud, positions, mask, *_splats(positions, cloud)))
+        normals, splats = _splats(positions, cloud)
+        splats *= MESH_SPLAT_GROWTH if has_faces(source) else 1
+        panels.append(Panel(title, caption, cloud, positions, mask, normals, splats))
     filled = [panel.positions[panel.framed] for panel in panels if len(panel.cloud)]
     if not filled:
         return Scene(panels, rotation[2])
@@ -114,7 +123,7 @@ def _splats(positions: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.nd
     patches = distinct.astype(np.float32)[neighbours]
     patches -= patches.mean(axis=1, keepdims=True)
     normals = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][row, :, 0]
-    radii = 0.42 * distances[:, -1][neighbours].mean(axis=1)[row]
+    radii = 0.68 * distances[:, -1][neighbours].mean(axis=1)[row]
 
     # An outlier must not swell into a balloon, but new surface may be far sparser than the scan beside it.
     origin = cloud.attributes.get("origin", np.zeros(0))
@@ -122,7 +131,7 @@ def _splats(positions: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.nd
     for group in (generated, ~generated):
         if group.any():
             radii[group] = np.minimum(radii[group], 1.5 * np.quantile(radii[group], 0.8))
-    return normals, np.minimum(radii, MAX_SPLAT)
+    return normals, radii / (1 + radii / MAX_SPLAT)  # a sparse cloud stays a cloud of dots
 
 
 def _merge_duplicates(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
