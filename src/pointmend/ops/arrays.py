@@ -1,18 +1,32 @@
-"""The index operators on single NumPy clouds, without torch."""
+"""The index operators on single NumPy clouds, without torch. They follow the same rules as the ones on tensors."""
 
 import numpy as np
 
 from pointmend.ops import cpu
+from pointmend.ops.checks import check_shape, distinct_count
+
+
+def _batches(**clouds: np.ndarray) -> list[np.ndarray]:
+    """Each cloud as a batch of one: in float32 if all of them are, and otherwise in float64."""
+    arrays = [np.asarray(cloud) for cloud in clouds.values()]
+    for name, array in zip(clouds, arrays, strict=True):
+        check_shape(name, array.shape, batched=False)
+    dtype = np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
+    return [array.astype(dtype, copy=False)[None] for array in arrays]
 
 
 def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
     """Indices (count,) of a farthest point sample of `points` (N, 3)."""
-    found = min(count, len(points))
-    return cpu.farthest_points(points[None], found)[0][np.arange(count) % max(found, 1)]
+    (batch,) = _batches(points=points)
+    found = distinct_count("count", count, len(points))
+    picks = cpu.farthest_points(batch, found)[0]
+    return picks if found == count else np.resize(picks, count)
 
 
 def nearest_neighbors(query: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Indices (Q, k) of each query's nearest `points`, nearest first, and their Euclidean distances (Q, k)."""
-    found = min(k, len(points))
-    index = cpu.nearest_neighbors(query[None], points[None], found)[0][:, np.arange(k).clip(max=found - 1)]
-    return index, np.linalg.norm(points[index] - query[:, None], axis=-1)
+    """Indices (Q, k) of the `points` (N, 3) nearest to each `query` (Q, 3), and their Euclidean distances (Q, k)."""
+    queries, batch = _batches(query=query, points=points)
+    found = distinct_count("k", k, len(points))
+    indices, distances = cpu.neighbors_and_distances(queries, batch, found)
+    columns = slice(None) if found == k else np.arange(k).clip(max=found - 1)
+    return indices[0][:, columns], distances[0][:, columns]

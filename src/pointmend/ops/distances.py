@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pointmend.ops.indices import nearest_neighbors
+from pointmend.ops.indices import comparable, nearest_neighbors
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
@@ -17,13 +17,12 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
 
 def _offsets(a: Tensor, b: Tensor) -> Tensor:
     """The vector to each point of `a` from its nearest point of `b`, in float32 or better."""
-    dtype = torch.float64 if torch.float64 in (a.dtype, b.dtype) else torch.float32
-    a, b = a.to(dtype), b.to(dtype)
+    a, b = comparable(a, b)
     return a - gather(b, nearest_neighbors(a, b, 1)[..., 0])
 
 
 def nearest_distances(a: Tensor, b: Tensor) -> Tensor:
-    """Euclidean distance (B, Na) from each point of `a` to the nearest of `b`. Its gradient is zero where it is zero."""
+    """Euclidean distance (B, Na) from each point of `a` to the nearest of `b`. Where it is 0, so is its gradient."""
     return torch.linalg.vector_norm(_offsets(a, b), dim=-1)
 
 

@@ -1,0 +1,40 @@
+"""Serial kernels, spread over Python threads.
+
+numba's own thread pool would kill forked loader workers and reset torch's thread count.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+
+
+def thread_count() -> int:
+    """torch's thread count; in a program without torch, OMP_NUM_THREADS or else the number of usable cores."""
+    if count := getattr(sys.modules.get("torch"), "get_num_threads", None):
+        return count()
+    if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(1, int(setting))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def even_slices(size: int, parts: int) -> list[slice]:
+    """`range(size)` in `parts` slices, or fewer so that none is empty."""
+    parts = max(1, min(parts, size))
+    return [slice(*ends) for ends in pairwise(size * part // parts for part in range(parts + 1))]
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool per process: a pool inherited through fork has no threads and would stall."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="pointmend-ops")
+
+
+def run_all(function: Callable[..., None], calls: Sequence[tuple]) -> None:
+    """Call `function` on each tuple of arguments, all at once. This thread takes the first."""
+    others = [_pool(os.getpid()).submit(function, *arguments) for arguments in calls[1:]]
+    function(*calls[0])
+    for other in others:
+        other.result()
