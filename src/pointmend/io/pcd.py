@@ -13,12 +13,11 @@ from pointmend.io import lzf
 from pointmend.io.columns import add_columns, header_word, numeric_attributes, position_columns, write_records
 from pointmend.io.fields import Fields, narrow, to_cloud, unused_name
 from pointmend.io.limits import check_complete, check_size, header_count
-from pointmend.io.rows import read_columns
+from pointmend.io.rows import check_no_more, header_lines, read_columns
 
 _TYPES = {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}
 _PACKED_COLORS = ("rgb", "rgba")
 _PADDING = "_"
-_MOST_HEADER_LINES = 1000
 _MOST_VALUES_PER_POINT = 10_000
 
 
@@ -34,8 +33,7 @@ class _Field(NamedTuple):
 
 def _read_header(file: BinaryIO) -> dict[str, list[str]]:
     header = {}
-    for _ in range(_MOST_HEADER_LINES):
-        keyword, *words = file.readline(1 << 16).decode("utf-8-sig", "replace").split() or [""]
+    for keyword, *words in header_lines(file):
         header[keyword.upper()] = words
         if "DATA" in header:
             return header
@@ -66,7 +64,7 @@ def _point_count(header: dict[str, list[str]]) -> int:
     check_size(max(grid, count := counts.get("POINTS", grid)))
     if not count:
         raise PointmendError("holds no points")
-    if grid not in (0, count):
+    if grid > count:
         raise PointmendError(f"has a damaged header: WIDTH times HEIGHT is {grid:,}, but POINTS is {count:,}")
     return count
 
@@ -80,8 +78,7 @@ def _read_ascii(file: BinaryIO, layout: list[_Field], count: int) -> list[tuple[
         if len(first.split()) != sum(field.width for field in layout):  # PCL leaves padding out of text
             layout = [field for field in layout if field.name != _PADDING] or layout
         columns = read_columns(lines, count, [field.dtype for field in layout for _ in range(field.width)])
-        if any(line.strip("\0\x1a \t\n") for line in lines):
-            raise PointmendError(f"has more rows than the {count:,} points that its header claims")
+        check_no_more(lines)
     result = []
     for field in layout:
         values = np.stack([columns.pop(0) for _ in range(field.width)], axis=1)

@@ -13,13 +13,13 @@ from pointmend.io.fields import Fields, to_cloud, unused_name
 from pointmend.io.limits import check_size, header_count
 from pointmend.io.ply_elements import Element, Lists, Property, Table, read_binary, read_text
 from pointmend.io.polygons import fan_triangles, strip_triangles
+from pointmend.io.rows import check_no_more, header_lines
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _NAMES |= {"f4": "float", "f8": "double", "i8": "int64", "u8": "uint64"}
 _TYPES = {name: code for code, name in _NAMES.items()} | {np.dtype(code).name: code for code in [*_NAMES, "f2"]}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TRIANGULATORS = {"face": fan_triangles, "tristrips": strip_triangles}
-_MOST_HEADER_LINES = 10_000
 
 
 def _property(words: list[str], order: str) -> tuple[str, Property]:
@@ -32,11 +32,11 @@ def _property(words: list[str], order: str) -> tuple[str, Property]:
 
 def _read_header(file: BinaryIO) -> tuple[str, list[Element]]:
     """The byte order ('=' for text) and the elements."""
-    if file.readline(100).decode("utf-8-sig", "replace").strip().lower() != "ply":
+    lines = header_lines(file)
+    if next(lines, [""])[0].lower() != "ply":
         raise PointmendError("is not a PLY file: it does not start with 'ply'")
     order, elements = "", []
-    for _ in range(_MOST_HEADER_LINES):
-        keyword, *words = file.readline(1 << 16).decode(errors="replace").split() or [""]
+    for keyword, *words in lines:
         keyword = keyword.lower()
         if keyword == "format" and words and not order:
             order = _BYTE_ORDERS.get(words[0].lower(), "")
@@ -60,6 +60,7 @@ def _read_tables(file: BinaryIO, order: str, elements: list[Element]) -> dict[st
         with io.TextIOWrapper(file, encoding="utf-8", errors="replace") as lines:
             for element in elements:
                 tables.setdefault(element.name, read_text(lines, element))
+            check_no_more(lines)
         return tables
     body, at = file.read(), 0
     for element in elements:

@@ -1,7 +1,9 @@
-"""Lines of numbers under a header that says how many there are, as in ASCII PLY and PCD."""
+"""A text header, and lines of numbers under it whose count it gives, as in PLY and PCD."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import BinaryIO
 
 import numpy as np
 
@@ -9,6 +11,25 @@ from pointmend.errors import PointmendError
 from pointmend.io.limits import check_complete
 
 LINES_AT_ONCE = 1 << 14
+_MOST_HEADER_BYTES = 1 << 18
+
+
+def header_lines(file: BinaryIO) -> Iterator[list[str]]:
+    """The words of each line at the start of a file, which is left just after the line last given."""
+    start = file.read(_MOST_HEADER_BYTES)
+    ending = b"\r" if re.match(rb"[^\r\n]*\r[^\r\n]", start) else b"\n"
+    at = 0
+    while end := start.find(ending, at) + 1:
+        file.seek(end)
+        if words := start[at:end].decode("utf-8-sig", "replace").split():
+            yield words
+        at = end
+
+
+def check_no_more(lines: Iterable[str]) -> None:
+    """Refuse rows of numbers beyond those that the header counts."""
+    if re.match(r"\s*[-+.0-9]+\s+[-+.0-9]", next(filter(str.strip, lines), "")):
+        raise PointmendError("has more rows than its header claims")
 
 
 def batches(lines: Iterable[str], count: int, things: str) -> Iterator[list[str]]:

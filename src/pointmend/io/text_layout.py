@@ -9,11 +9,13 @@ from typing import NamedTuple
 from pointmend.errors import PointmendError
 from pointmend.io.fields import position_names
 
-COMMENT = re.compile(r"\s*(?:#|//|%|!)+\s*")
+COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?])(?:#|//|%|!)+\s*")  # but not a spreadsheet's #N/A or #REF!
 _DELIMITERS = (";", "\t", "|", ",", None)
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#qnan", "-1.#ind"}
 _SAMPLE_ROWS = 40
 _SAMPLE_WIDTH = 4000
+_MOST_TITLE_LINES = 30
+_NO_POINTS = "holds no points: no line near its start has three numbers"
 
 
 class NumberStyle(NamedTuple):
@@ -93,7 +95,7 @@ def _dialect(lines: list[str]) -> tuple[str | None, NumberStyle, list[list[str]]
     options = [(mark, style, _point_rows(sample, mark, style)) for style in _STYLES for mark in delimiters]
     best = max(options, key=lambda option: sum(_numbers(cells, option[1]) for cells in option[2]))
     if not best[2]:
-        raise PointmendError("holds no points: no line near its start has three numbers")
+        raise PointmendError(_NO_POINTS)
     return best
 
 
@@ -106,14 +108,19 @@ def _kind(cells: list[str], style: NumberStyle) -> str:
     return "l" if 2**53 < max(abs(int(cell)) for cell in cells) < 2**63 else "i"
 
 
+def _numbers_columns(cells: list[str]) -> bool:
+    """Whether a line is the 0, 1, 2... that pandas writes above columns without names."""
+    cells = cells if cells[0] else cells[1:]
+    return len(cells) >= 3 and cells == [str(index) for index in range(len(cells))]
+
+
 def _starts_data(cells: list[str], kinds: str, style: NumberStyle) -> bool:
     """Whether a line is a point, even a damaged one, rather than a title or header."""
     numbers = _numbers(cells, style)
     if numbers == sum(not is_missing(cell) for cell in cells):
-        counting = [cell for cell in cells if cell] == [str(index) for index in range(numbers)]
-        return numbers >= 2 and not (counting and "f" in kinds)  # pandas heads unnamed columns 0, 1, 2
-    leading = [cell for cell, kind in zip(cells, kinds, strict=False) if kind != "t"][:1]
-    return len(cells) == len(kinds) and numbers >= 2 and _numbers(leading, style) == 1
+        return numbers >= 2
+    in_place = [cell for cell, kind in zip(cells, kinds, strict=False) if kind != "t"]
+    return len(cells) == len(kinds) and 2 * _numbers(in_place, style) > len(in_place)
 
 
 def _names(preamble: list[str], delimiter: str | None, width: int) -> list[str] | None:
@@ -142,16 +149,26 @@ def _names(preamble: list[str], delimiter: str | None, width: int) -> list[str] 
 
 def find_layout(lines: list[str]) -> Layout:
     """The layout of a table that begins with `lines`."""
-    if any("\0" in line for line in lines[:3]):
+    if lines and "\0" in lines[0]:
         raise PointmendError("is not UTF-8 text: if it is UTF-16 ('Unicode text'), save it as UTF-8")
     delimiter, style, rows = _dialect(lines)
+    if delimiter and _numbers_columns(split_cells(lines[0], delimiter)) and any("." in line for line in lines[1:3]):
+        rows, lines = rows[1:] or rows, ["\n", *lines[1:]]
     kinds = "".join(_kind(list(column), style) for column in zip(*rows, strict=True))
+    headers = [
+        number
+        for number, line in enumerate(lines[:_MOST_TITLE_LINES])
+        if position_names(cells := split_cells(line[:_SAMPLE_WIDTH], delimiter)) and not _numbers(cells, style)
+    ]
+    # Numbers above the header are part of the title, unless they are rows like the others.
+    header = min(headers, default=0)
     claimed = None
     for first_row, line in enumerate(lines):
         cells = split_cells(line[:_SAMPLE_WIDTH], delimiter)
-        if not COMMENT.match(line) and _starts_data(cells, kinds, style):
+        in_title = first_row < header and _numbers(cells, style) < len(kinds) - kinds.count("t")
+        if not in_title and not COMMENT.match(line) and _starts_data(cells, kinds, style):
             if len(line) > _SAMPLE_WIDTH:
                 kinds = "f" * len(split_cells(line, delimiter))
             return Layout(delimiter, style, kinds, _names(lines[:first_row], delimiter, len(kinds)), first_row, claimed)
         claimed = claimed if count_in(cells) is None else count_in(cells)
-    raise PointmendError("holds no points: no line near its start has three numbers")
+    raise PointmendError(_NO_POINTS)

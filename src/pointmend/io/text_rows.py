@@ -54,6 +54,8 @@ class RowParser:
         cells = split_cells(line.replace("\x1a", ""), layout.delimiter)
         if not any(cells) or COMMENT.match(line) or cells == layout.names:
             return None
+        if layout.delimiter and line.count('"') % 2 and f'{layout.delimiter}"' in line:
+            raise PointmendError(f"line {number:,} has a quoted text with a line break in it: remove the break")
         if self.claimed is not None and (count := count_in(cells)) is not None:
             self.claimed += count
             return None
@@ -70,7 +72,7 @@ class RowParser:
         return tuple(self._parse_cell(cell, kind, number) for cell, kind in zip(cells, layout.kinds, strict=False))
 
     def _is_note(self, line: str, cells: list[str]) -> bool:
-        if not cells[0][:1].isalpha() or self.layout.style.parse(cells[0]) is not None or is_missing(cells[0]):
+        if cells[0][:1] in "+-.0123456789" or self.layout.style.parse(cells[0]) is not None or is_missing(cells[0]):
             return False
         return "\0" not in line and sum(self.layout.style.parse(cell) is not None for cell in cells) < 2
 
