@@ -140,7 +140,7 @@ def _behind(scan: PointCloud, shape: PointCloud, occluder: PointCloud, sensor: n
     """The scan with an occluder in the way. Rays that it stops end on it, and stay if that is in a loose box."""
     low, high = shape.positions.min(axis=0), shape.positions.max(axis=0)
     box = PointCloud(np.array([low, high]), faces=np.empty((0, 3), np.int64))
-    size = max(1.1 * float((high - low) @ UP), 0.9 * frame.scale)
+    size = float(np.clip(1.1 * (high - low) @ UP, 0.9 * frame.scale, 1.4 * frame.scale))
     scene = occlude(box, occluder, sensor - frame.centre, size, 0.12 * frame.scale)
     assert scene.faces is not None
     rays = scan.positions - sensor

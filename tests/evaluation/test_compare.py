@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+import trimesh
+from evaluation import miniatures as mini
+
+from pointmend.geometry.mesh_distance import distances_to_surface
+
+
+@pytest.mark.parametrize("count", [1, 4, 5, 37, 300])
+def test_point_to_surface_equals_trimesh(count):
+    rng = np.random.default_rng(count)
+    triangles = rng.normal(size=(count, 1, 3)) + 0.4 * rng.normal(size=(count, 3, 3))
+    points = 1.5 * rng.normal(size=(60, 3))
+    nearest = [trimesh.triangles.closest_point(triangles, np.tile(point, (count, 1))) - point for point in points]
+    ours = distances_to_surface(points + 5e6, triangles.reshape(-1, 3) + 5e6, np.arange(3 * count).reshape(-1, 3))
+    assert ours == pytest.approx(np.linalg.norm(nearest, axis=2).min(axis=1), abs=1e-7)
+
+
+def test_triangles_without_area_count_as_lines_and_points():
+    vertices, faces = np.array([[0, 0, 0], [1, 0, 0], [2, 0, 0], [9, 9, 9.0]]), np.array([[0, 1, 2], [3, 3, 3]])
+    assert distances_to_surface(np.array([[1.5, 3, 4], [9, 9, 7]]), vertices, faces) == pytest.approx([5, 2])
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1000, 0), (1, 5e6)])
+def test_clouds_in_any_units(tmp_path, cli, scale, shift):
+    rng = np.random.default_rng(0)
+    a, b = mini.blob(rng, 600), mini.blob(rng, 900)
+    radius = np.linalg.norm(b - b.mean(axis=0), axis=1).max()
+    np.save(tmp_path / "a.npy", a * scale + shift)
+    np.savetxt(tmp_path / "b.xyz", b * scale + shift)
+    options = ["--threshold", "5%", "--threshold", 0.01 * scale, "--json"]
+    result = json.loads(cli("compare", tmp_path / "a.npy", tmp_path / "b.xyz", *options).out)
+    l1, l2, *f_scores = mini.brute_scores(a, b, [0.05 * radius, 0.01]).values()
+    assert (result["cd_l1"], result["cd_l2"]) == pytest.approx((l1 * scale, l2 * scale**2), rel=1e-5)
+    assert result["relative"] == pytest.approx({"cd_l1": l1 / radius, "cd_l2": l2 / radius**2}, rel=1e-5)
+    assert [row["f_score"] for row in result["f_scores"]] == pytest.approx(f_scores)
+    assert "point_to_surface" not in result
+
+
+def test_a_cloud_against_a_mesh(tmp_path, cli):
+    box = mini.write_boxes(tmp_path / "box.obj", (2, 2, 2))
+    np.save(tmp_path / "a.npy", [[0, 0, 1.5], [0.2, 0.9, 0], [4, 5, 0], [1, 0, 0]])
+    result = json.loads(cli("compare", tmp_path / "a.npy", box, "--json").out)
+    assert result["point_to_surface"] == pytest.approx({"mean": 5.6 / 4, "rms": (25.26 / 4) ** 0.5, "max": 5})
+    assert result["radius"] == pytest.approx(3**0.5, rel=0.01)
+    assert result["f_scores"][0]["precision"] == 0.25
+    text = cli("compare", tmp_path / "a.npy", box).out
+    assert "max 5 (point to surface)" in text and "in the files' units" in text
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["a.npy", "none.ply"], "none.ply: no such file"),
+        (["a.npy", "dot.npy"], "dot.npy: all the points are identical"),
+        (["a.npy", "a.npy", "--threshold", "0,5"], "--threshold takes a number"),
+    ],
+)
+def test_mistakes_get_one_line(tmp_path, cli, monkeypatch, words, cause):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", np.eye(4, 3))
+    np.save("dot.npy", np.ones((5, 3)))
+    result = cli("compare", *words)
+    assert result.code == 1 and cause in result.err and result.err.count("\n") == 1
