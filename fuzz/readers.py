@@ -7,6 +7,7 @@ seeded with the tests' sample files. Further options go to libFuzzer.
 import sys
 import tempfile
 import warnings
+import zlib
 from pathlib import Path
 
 import atheris
@@ -18,7 +19,7 @@ from file_samples import SAMPLES
 
 with atheris.instrument_imports(include=["pointmend"]):
     from pointmend import PointmendError, io
-    from pointmend.io import kitti, las, las_writer, npy, obj, off, pcd, ply, stl, text  # noqa: F401
+    from pointmend.io import kitti, las, las_writer, npy, obj, off, pcd, ply, stl, text, text_writer  # noqa: F401
 
 OUTPUTS = (".ply", ".pcd", ".csv", ".xyz", ".las")
 
@@ -32,7 +33,9 @@ def check(path: Path, data: bytes) -> None:
         return
     assert len(cloud) and np.isfinite(cloud.positions).all()
     assert cloud.faces is None or 0 <= cloud.faces.min() <= cloud.faces.max() < len(cloud)
-    copy = path.with_name("copy" + OUTPUTS[len(data) % len(OUTPUTS)])
+    if (choice := zlib.crc32(data) % (4 * len(OUTPUTS))) >= len(OUTPUTS):  # writing is the slow part
+        return
+    copy = path.with_name("copy" + OUTPUTS[choice])
     try:
         io.write(cloud, copy)
     except PointmendError:

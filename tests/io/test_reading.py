@@ -56,6 +56,12 @@ def test_text_keeps_long_integers_labels_and_gaps(read_bytes):
     assert cloud.metadata["non_finite"] == 1
 
 
+def test_a_column_of_codes_may_begin_with_numbers(read_bytes):
+    cloud = read_bytes("a.csv", b"x;y;z;code;t\n" + b"1;2;3;101;0,5\n" * 2000 + b"1;2;3;TREE;1,5\n")
+    assert cloud.attributes["code"][-2:].tolist() == ["101", "TREE"]
+    assert cloud.attributes["t"][-2:].tolist() == [0.5, 1.5]
+
+
 def test_fields_that_only_share_a_reserved_name_are_moved_aside(read_bytes):
     cloud = read_bytes("a.csv", b"x,y,z,origin,confidence,color\n1,2,3,7,2,4\n4,5,6,8,1,5\n")
     assert {name: values.tolist() for name, values in cloud.attributes.items()} == {

@@ -22,13 +22,15 @@ _WRITERS = {
     ".las": "las_writer",
     ".laz": "las_writer",
     ".npy": "npy",
-    **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text"),
+    **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text_writer"),
 }
 _READERS = {
-    **_WRITERS,
+    ".ply": "ply",
+    ".pcd": "pcd",
     ".las": "las",
     ".laz": "las",
-    **dict.fromkeys([".pts", ".tsv", ".xyzn", ".xyzrgb"], "text"),
+    ".npy": "npy",
+    **dict.fromkeys([".xyz", ".csv", ".txt", ".asc", ".pts", ".tsv", ".xyzn", ".xyzrgb"], "text"),
     ".e57": "e57",
     ".h5": "h5",
     ".hdf5": "h5",

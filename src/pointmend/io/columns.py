@@ -10,6 +10,7 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.io.fields import Fields, unused_name
 
+TRIPLES = {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")}
 _ROWS_AT_ONCE = 1 << 16
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io import lzf
-from pointmend.io.columns import add_columns, header_word, numeric_attributes, position_columns, write_records
+from pointmend.io.columns import TRIPLES, add_columns, header_word, numeric_attributes, position_columns, write_records
 from pointmend.io.fields import Fields, narrow, to_cloud, unused_name
 from pointmend.io.limits import check_complete, check_size, header_count
 from pointmend.io.rows import check_no_more, header_lines, read_columns
@@ -158,7 +158,7 @@ def write(cloud: PointCloud, path: Path) -> None:
             columns["rgba"] = channels.view("<u4")[:, 0]
         else:
             columns["rgb"] = channels.view("<f4")[:, 0]
-    triples = {"color": ("red", "green", "blue"), "normal": ("normal_x", "normal_y", "normal_z")}
+    triples = TRIPLES | {"normal": ("normal_x", "normal_y", "normal_z")}
     for name, values in attributes.items():
         if name in triples or values.shape[1:] == (1,):
             add_columns(columns, header_word(name), values, triples)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.columns import add_columns, header_word, numeric_attributes, position_columns, write_records
+from pointmend.io.columns import TRIPLES, add_columns, header_word, numeric_attributes, position_columns, write_records
 from pointmend.io.fields import Fields, to_cloud, unused_name
 from pointmend.io.limits import check_size, header_count
 from pointmend.io.ply_elements import Element, Lists, Property, Table, read_binary, read_text
@@ -108,8 +108,7 @@ def write(cloud: PointCloud, path: Path) -> None:
     """Write binary little-endian PLY, with the faces if the cloud has any."""
     columns = position_columns(cloud)
     for name, values in numeric_attributes(cloud).items():
-        triples = {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")}
-        add_columns(columns, header_word(name), _standard(values), triples)
+        add_columns(columns, header_word(name), _standard(values), TRIPLES)
     lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(cloud)}"]
     lines += [f"property {_NAMES[values.dtype.str[1:]]} {name}" for name, values in columns.items()]
     if cloud.faces is not None:

@@ -1,31 +1,29 @@
-"""Text tables: XYZ, TXT, CSV, PTS, ASC and their kin, with or without a header."""
+"""Reading text tables: XYZ, TXT, CSV, PTS, ASC and their kin, with or without a header."""
 
 import re
-from contextlib import suppress
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice, takewhile
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.columns import add_columns
-from pointmend.io.decimals import format_numbers, padded
 from pointmend.io.fields import Fields, narrow, plain_name, position_names, to_cloud, unused_name
 from pointmend.io.limits import MOST_POINTS, check_complete, check_size
 from pointmend.io.matrix import MOST_COLUMNS, matrix_to_cloud, name_columns
 from pointmend.io.rows import LINES_AT_ONCE
-from pointmend.io.text_layout import Layout, find_layout
-from pointmend.io.text_rows import RowParser
+from pointmend.io.text_layout import Layout, NumberStyle, find_layout, is_missing
+from pointmend.io.text_rows import NotANumberError, RowParser
 
 _HEAD_LINES = 1000
 _HEAD_BYTES = 1 << 18
 _MOST_NAMED_COLUMNS = 10_000
-_FORMULA_START = re.compile(r"(^|[;,])(?='*[ \"]*[=+\-@])")
 _DEFUSED_START = re.compile(r"(^|[;,])'(?='*[ \"]*[=+\-@])")
 
 
-def _finish_column(values: np.ndarray, kind: str) -> np.ndarray | None:
+def _finish_column(values: np.ndarray, kind: str, style: NumberStyle) -> np.ndarray | None:
     """A column in its natural type, or None if every cell is empty."""
     if kind == "i":
         return narrow(values, np.dtype(np.int32 if np.abs(values).max() < 2**31 else np.int64))
@@ -34,8 +32,10 @@ def _finish_column(values: np.ndarray, kind: str) -> np.ndarray | None:
     values = np.strings.strip(values)
     if (values == "").all():
         return None
-    with suppress(ValueError):  # numbers that begin below the rows that the layout was taken from
-        return np.where(values == "", "nan", values).astype(np.float64)
+    numbers = (np.nan if is_missing(cell) else style.parse(cell) for cell in values)
+    parsed = np.fromiter(takewhile(lambda number: number is not None, numbers), np.float64)
+    if len(parsed) == len(values):
+        return parsed
     for row in np.flatnonzero(np.strings.find(values, "'") >= 0):
         values[row] = _DEFUSED_START.sub(r"\1", values[row])
     return values
@@ -79,22 +79,11 @@ def _read_sideways(lines: list[str], layout: Layout) -> PointCloud:
     return matrix_to_cloud(table)
 
 
-def read(path: Path) -> PointCloud:
-    """Read a table with a point in each row."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = file.readlines(_HEAD_BYTES)
-        head += islice(file, MOST_COLUMNS + 1)
-        layout = find_layout(head[:_HEAD_LINES])
-        body = head[layout.first_row :]
-        if layout.names is None and len(layout.kinds) > MOST_COLUMNS >= len(body) and "t" not in layout.kinds:
-            return _read_sideways(body, layout)
-        if len(layout.kinds) > _MOST_NAMED_COLUMNS:
-            raise PointmendError(f"has {len(layout.kinds):,} columns; the limit is {_MOST_NAMED_COLUMNS:,}")
-        check_size(layout.claimed or 0)
-        if path.stat().st_size > 6 * MOST_POINTS:
-            _check_line_count(path, layout)
-        parser, lines, count = RowParser(layout), chain(body, file), 0
-        pieces: list[list[np.ndarray]] = [[] for _ in layout.kinds]
+def _read_table(path: Path, layout: Layout) -> PointCloud:
+    parser, count = RowParser(layout), 0
+    pieces: list[list[np.ndarray]] = [[] for _ in layout.kinds]
+    with _open(path) as file:
+        lines = islice(file, layout.first_row, None)
         while batch := list(islice(lines, LINES_AT_ONCE)):
             for parts, column in zip(pieces, parser.parse(batch), strict=True):
                 parts.append(column)
@@ -105,10 +94,38 @@ def read(path: Path) -> PointCloud:
         raise PointmendError("holds no points")
     names, columns = [], []
     for name, kind in zip(layout.names or [""] * len(pieces), layout.kinds, strict=True):
-        if (finished := _finish_column(np.concatenate(pieces.pop(0)), kind)) is not None:
+        if (finished := _finish_column(np.concatenate(pieces.pop(0)), kind, layout.style)) is not None:
             names.append(name)
             columns.append(finished)
     return to_cloud(_name_fields(names, columns))
+
+
+def _open(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
+def read(path: Path) -> PointCloud:
+    """Read a table with a point in each row."""
+    with _open(path) as file:
+        head = file.readlines(_HEAD_BYTES)
+        head += islice(file, MOST_COLUMNS + 1)
+    layout = find_layout(head[:_HEAD_LINES])
+    body = head[layout.first_row :]
+    if layout.names is None and len(layout.kinds) > MOST_COLUMNS >= len(body) and "t" not in layout.kinds:
+        return _read_sideways(body, layout)
+    if len(layout.kinds) > _MOST_NAMED_COLUMNS:
+        raise PointmendError(f"has {len(layout.kinds):,} columns; the limit is {_MOST_NAMED_COLUMNS:,}")
+    check_size(layout.claimed or 0)
+    if path.stat().st_size > 6 * MOST_POINTS:
+        _check_line_count(path, layout)
+    try:
+        return _read_table(path, layout)
+    except NotANumberError:
+        if not layout.names or not (axes := position_names(layout.names)):
+            raise
+    # A named column may mix numbers and words, as survey codes do. Only the coordinates must be numbers.
+    kinds = "".join("f" if name in axes else "t" for name in layout.names)
+    return _read_table(path, replace(layout, kinds=kinds))
 
 
 def _check_line_count(path: Path, layout: Layout) -> None:
@@ -121,31 +138,3 @@ def _check_line_count(path: Path, layout: Layout) -> None:
             lines += int((np.diff(ends, prepend=-6) > 5).sum())
             if lines > MOST_POINTS + _HEAD_LINES:
                 raise PointmendError(f"has more rows than the limit of {MOST_POINTS:,} points")
-
-
-def _cell(text: str) -> str:
-    """Text as a cell that splits no row and that no spreadsheet takes for a formula."""
-    text = _FORMULA_START.sub(r"\1'", " ".join(text.replace("\0", " ").split()))
-    return text if re.fullmatch(r"[\w.\[\]()]+", text) else '"' + text.replace('"', '""') + '"'
-
-
-def write(cloud: PointCloud, path: Path) -> None:
-    """Write CSV under a header, or space-separated values with a comment for a header if there are attributes."""
-    columns: Fields = dict(zip("xyz", cloud.positions.T, strict=True))
-    for name, values in cloud.attributes.items():
-        add_columns(columns, name, values, {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")})
-    is_csv = path.suffix.lower() == ".csv"
-    delimiter = "," if is_csv else " "
-    with path.open("wb") as file:
-        if is_csv or cloud.attributes:
-            header = delimiter.join(map(_cell, columns))
-            file.write(f"{'' if is_csv else '# '}{header}\n".encode(errors="replace"))
-        for start in range(0, len(cloud), LINES_AT_ONCE):
-            blocks = []
-            for column in columns.values():
-                values = column[start : start + LINES_AT_ONCE]
-                numeric = values.dtype.kind in "biuf"
-                blocks.append(format_numbers(values) if numeric else padded([_cell(str(text)) for text in values]))
-                blocks.append(np.full((len(values), 1), ord(delimiter), np.uint8))
-            blocks[-1][:] = ord("\n")
-            file.write(np.concatenate(blocks, axis=1).tobytes().translate(None, b"\0"))

@@ -11,6 +11,10 @@ from pointmend.io.text_layout import COMMENT, DECIMAL_COMMA, PLAIN, Layout, coun
 _DTYPES = {"f": np.float64, "i": np.float64, "l": np.int64, "t": object}
 
 
+class NotANumberError(PointmendError):
+    """A cell holds text in a column that began with numbers."""
+
+
 class RowParser:
     """Parses consecutive batches of lines, and adds up the point counts announced between them."""
 
@@ -83,8 +87,8 @@ class RowParser:
         if kind == "l":
             if cell.isascii() and value is not None and cell.lstrip("+-").isdigit() and abs(value) < 2**63:
                 return int(cell)
-            raise PointmendError(f"line {number:,} has {cell[:30]!r} in a column of 64-bit whole numbers")
+            raise NotANumberError(f"line {number:,} has {cell[:30]!r} in a column of 64-bit whole numbers")
         if value is None and not is_missing(cell):
             mark = f" with '{self.layout.style.decimal}' as its decimal mark" if {",", "."} & set(cell) else ""
-            raise PointmendError(f"line {number:,} has {cell[:30]!r} where a number{mark} should be")
+            raise NotANumberError(f"line {number:,} has {cell[:30]!r} where a number{mark} should be")
         return math.nan if value is None else value
