@@ -52,7 +52,7 @@ def viewed(mesh: PointCloud, surface: PointCloud, sensor: np.ndarray, rng: np.ra
     if rng.random() < 0.15:
         scan = degrade.lidar_scan(mesh, sensor, int(log_uniform(rng, 150, 3000)), rng.uniform(1.5, 5), rng)
     else:
-        scan = degrade.depth_scan(mesh, sensor, int(log_uniform(rng, 1500, 4000)), rng)
+        scan = degrade.depth_scan(mesh, sensor, int(log_uniform(rng, 1500, 3000)), rng)
     cloud = traced(scan.positions, scan.attributes["normal"])
     if rng.random() < 0.25 and len(cloud) > FEWEST_POINTS:
         facing = np.abs(np.einsum("ni,ni->n", cloud.attributes["normal"], unit(cloud.positions - sensor)))

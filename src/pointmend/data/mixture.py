@@ -25,7 +25,7 @@ class MixtureConfig:
     """Sizes, and the relative frequency of each kind of damage. Noise and outliers come on top of any of them."""
 
     input_points: int = 512
-    target_points: int = 1536
+    target_points: int = 1280
     crop: float = 0.24
     deform: float = 0.2
     view: float = 0.33
@@ -35,7 +35,7 @@ class MixtureConfig:
     stretch: float = 0.2  # log of the largest random scaling of each axis
     balance: float = 0.4  # shapes are drawn in proportion to their category's size to the power of minus this
     box: float = 0.08  # share of the samples that come with the object's box
-    patches: int = 48  # per sample, for the patch network
+    patches: int = 40  # per sample, for the patch network
 
 
 class Mixture:
@@ -89,7 +89,7 @@ class Mixture:
         target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) * stretch
         stretch = stretch / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
         rows = slice(EVEN_POINTS if len(shape.points) >= 3 * EVEN_POINTS else 0, EVEN_POINTS + 8192)
-        surface = damage.traced(shape.points[rows] * stretch, shape.normals[rows] / stretch)
+        surface = damage.traced(shape.points[rows] @ np.diag(stretch), shape.normals[rows] @ np.diag(1 / stretch))
         return PointCloud(shape.vertices * stretch, faces=shape.faces), surface, target / radius
 
     def _damaged(

@@ -7,7 +7,7 @@ from pointmend.geometry.raycast import first_hits, look_along
 from pointmend.geometry.surface import face_normals, has_faces, unit
 
 UP = np.array([0.0, 1.0, 0.0])
-FIRST_RAYS = 1024  # find the share of the image that the shape fills
+FIRST_RAYS = 400  # find the share of the image that the shape fills
 LEAST_FILL = 0.05
 
 

@@ -15,7 +15,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each triangle's normal, with twice its area as the length."""
-    a, b, c = vertices[faces.T]
+    a, b, c = vertices.take(faces.T, axis=0)
     return np.cross(b - a, c - a)
 
 

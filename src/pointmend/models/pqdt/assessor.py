@@ -8,7 +8,7 @@ from pointmend.models.pqdt.config import PQDTConfig
 from pointmend.models.prediction import Assessment
 from pointmend.ops import gather, nearest_neighbors
 
-HIDDEN = 48
+HIDDEN = 32
 NEAREST_TOKENS = 2
 LOCAL_GAIN = 8.0  # brings offsets between neighbours to about 1
 TYPICAL_LOG_ERROR = -3.0
@@ -22,13 +22,13 @@ class Assessor(nn.Module):
         self.of_input = MLP([NEAREST_TOKENS * HIDDEN, HIDDEN, 4])
         self.of_output = MLP([config.upsample.width + 2, HIDDEN // 2, 2])
         self.of_whole = MLP([4 * HIDDEN, 2 * HIDDEN, 2])
-        self.proxy = nn.Sequential(nn.LayerNorm(config.width), nn.Linear(config.width, HIDDEN))
+        self.query = nn.Sequential(nn.LayerNorm(config.width), nn.Linear(config.width, HIDDEN))
 
     def forward(
-        self, points: Tensor, centres: Tensor, encoded: Tensor, proxies: Tensor, output: Tensor, features: Tensor
+        self, points: Tensor, centres: Tensor, encoded: Tensor, decoded: Tensor, output: Tensor, features: Tensor
     ) -> Assessment:
         """Judge the input `points` from the features at its `centres`, and the `output` from its own features."""
-        tokens, proxies = self.token(encoded), self.proxy(proxies)
+        tokens, decoded = self.token(encoded), self.query(decoded)
         nearest = nearest_neighbors(points, centres, NEAREST_TOKENS)
         local = gather(tokens, nearest) + self.offset(LOCAL_GAIN * (points[:, :, None] - gather(centres, nearest)))
         of_input = self.of_input(local.relu().flatten(2)).float()
@@ -37,7 +37,7 @@ class Assessor(nn.Module):
         gap = (output - gather(points, nearest_neighbors(output, points, 1)[..., 0])).norm(dim=-1, keepdim=True)
         of_output = self.of_output(features, torch.cat([4 * gap, (gap + 0.02).log() + 2], dim=-1)).float()
 
-        pooled = [pool for x in (tokens, proxies) for pool in (x.mean(dim=1), x.max(dim=1).values)]
+        pooled = [pool for x in (tokens, decoded) for pool in (x.mean(dim=1), x.max(dim=1).values)]
         of_whole = self.of_whole(*pooled).float()
         return Assessment(
             log_error=of_output[..., 0] + TYPICAL_LOG_ERROR,

@@ -38,6 +38,8 @@ class PQDTConfig:
     upsample: UpsampleConfig = UpsampleConfig(width=384, neighbors=8, query_hidden=384)  # noqa: RUF009
 
     # Our additions, all off in the paper's network.
+    proxy_width: int = 0  # of the features that guide upsampling; 0 for `width`
+    edge_gain: float = 1.0  # multiplies the first EdgeConv's initial weights on offsets, which are small beside positions
     position_bands: int = 0  # octaves of Fourier features beside the coordinates
     seed_reach: float = 1.0  # how far a seed can lie from its place inside the sphere, along an axis
     fresh_candidates: bool = False  # stage II offers input points that stage I did not

@@ -57,9 +57,9 @@ class PQDT(Network):
         self.embed_queries = MLP([2 * wide + 3, wide, wide, width], leaky_relu)
         self.decoder = Stack(config, config.decoder_blocks[1], decoder=True)
         self.last_summary = Summary(config)
-        self.proxies = JointLinear(wide + width + 3, width)
+        self.proxies = JointLinear(wide + width + 3, config.proxy_width or width)
 
-        self.upsampler = Upsampler(width, config.upsample)
+        self.upsampler = Upsampler(config.proxy_width or width, config.upsample)
         self.assessor = Assessor(config) if config.assess else None
         self.refiner = Refiner(config.refiner_width) if config.refiner_width else None
 
@@ -97,7 +97,7 @@ class PQDT(Network):
         stages, features = self.upsampler(chosen.points, chosen.points, proxies)
         assessment = None
         if self.assessor is not None:
-            assessment = self.assessor(points, centres, encoded, proxies, stages[-1], features)
+            assessment = self.assessor(points, centres, encoded, x, stages[-1], features)
         return Prediction(
             stages, candidates, chosen.points, pseudo.points, (pseudo.ranking, chosen.ranking), assessment
         )

@@ -36,6 +36,8 @@ class Stem(nn.Module):
         widths_in = (config.input_width, *config.stem_widths[:-1])
         sizes = zip(widths_in, config.stem_widths, config.stem_heads, config.stem_blocks, strict=True)
         self.levels = nn.ModuleList(StemLevel(*size, config.stem_neighbors) for size in sizes)
+        first = self.get_parameter("levels.0.among_points.linear.weight")
+        first.detach()[:, : config.input_width] *= config.edge_gain
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The coarsest level's points and features."""
