@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pointmend.layers.mlp import LEAK
+from pointmend.layers.mlp import LEAK, max_pool
 from pointmend.ops import gather
 
 GROUPS = 4
@@ -37,7 +37,7 @@ class EdgeConv(nn.Module):
         # the largest where the norm's weight is positive, and the smallest elsewhere.
         sign = torch.where(self.norm.weight < 0, -1.0, 1.0)
         around = gather(theirs * sign, neighbors)
-        extreme = own + around.max(dim=2).values * sign
+        extreme = own + max_pool(around, 2) * sign
 
         mean_around = around.mean(dim=2) * sign
         mean = _group_mean(own + mean_around)

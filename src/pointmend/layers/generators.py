@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointmend.layers.mlp import MLP, ResidualMLP
+from pointmend.layers.mlp import MLP, ResidualMLP, max_pool
 from pointmend.layers.upsample_config import UpsampleConfig
 from pointmend.layers.vector_attention import Position, Softmax, VectorAttention
 from pointmend.ops import gather
@@ -84,7 +84,7 @@ class GraphConvolution(Generator):
         self.out = nn.Linear(config.attention_width, width_out)
 
     def generate(self, key: Tensor, query: Tensor, merged: Tensor, around: Surroundings) -> Tensor:
-        strongest = gather(self.kernels(merged), around.neighbors).max(dim=2).values
+        strongest = max_pool(gather(self.kernels(merged), around.neighbors), 2)
         return self.out(strongest.unflatten(-1, (self.rate, -1)))
 
 

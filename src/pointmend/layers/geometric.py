@@ -7,18 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.edge_conv import EdgeLinear
-from pointmend.layers.mlp import LEAK, JointLinear
+from pointmend.layers.mlp import LEAK, JointLinear, max_pool
+from pointmend.layers.sinusoids import SinusoidLinear
 from pointmend.ops import gather, nearest_neighbors
 
 DISTANCE_UNIT = 0.2
 ANGLE_UNIT = math.radians(15)
 ANGLE_ANCHORS = 3
-
-
-def sinusoids(t: Tensor, width: int) -> Tensor:
-    """Interleaved sines and cosines of `t`, at frequencies that fall from 1 towards 1 / 10,000."""
-    phases = t[..., None] * 10000.0 ** (-torch.arange(0, width, 2, device=t.device) / width)
-    return torch.stack([phases.sin(), phases.cos()], dim=-1).flatten(-2)
 
 
 def distances_and_angles(points: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,14 +32,12 @@ class GeometricEmbedding(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.width = width
-        self.distance = nn.Linear(width, width)
-        self.angle = nn.Linear(width, width)
+        self.distance = SinusoidLinear(width)
+        self.angle = SinusoidLinear(width)
 
     def forward(self, points: Tensor, neighbors: Tensor) -> Tensor:
         distances, angles = distances_and_angles(points, neighbors)
-        by_angle = self.angle(sinusoids(angles, self.width)).max(dim=3).values
-        return self.distance(sinusoids(distances, self.width)) + by_angle
+        return self.distance(distances) + max_pool(self.angle(angles, bounded=True), 3)
 
 
 class GeometricAttention(nn.Module):
@@ -65,7 +58,7 @@ class GeometricAttention(nn.Module):
     def forward(self, x: Tensor, points: Tensor) -> Tensor:
         neighbors = nearest_neighbors(points, points, self.neighbors)
         own, theirs = self.edge.terms(x, x)
-        edges = F.leaky_relu(own + gather(theirs, neighbors).max(dim=2).values, LEAK)
+        edges = F.leaky_relu(own + max_pool(gather(theirs, neighbors), 2), LEAK)
         return self.out(self._attend(x, self.embedding(points, neighbors), neighbors), edges)
 
     def _attend(self, x: Tensor, geometry: Tensor, neighbors: Tensor) -> Tensor:

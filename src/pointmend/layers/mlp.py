@@ -14,6 +14,11 @@ def leaky_relu() -> nn.Module:
     return nn.LeakyReLU(LEAK)
 
 
+def max_pool(x: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    """The maximum along an axis. Finding where it lies is slow, and pays only if a gradient has to go there."""
+    return x.max(dim, keepdim).values if x.requires_grad else x.amax(dim, keepdim)
+
+
 class BatchNorm(nn.BatchNorm1d):
     """Batch norm of the last axis, with statistics over all the others."""
 

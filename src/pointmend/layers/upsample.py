@@ -5,19 +5,24 @@ from torch import Tensor, nn
 
 from pointmend.layers.attention import AttentionMap
 from pointmend.layers.generators import Surroundings, UpsampleTransformer, make_generator
-from pointmend.layers.mlp import MLP, ResidualMLP, fourier_features
+from pointmend.layers.mlp import MLP, ResidualMLP, fourier_features, max_pool
 from pointmend.layers.upsample_config import UpsampleConfig
 from pointmend.ops import gather, nearest_neighbors
 
 NEAREST_SEEDS = 3
 
 
-def interpolate(points: Tensor, seeds: Tensor, features: Tensor) -> Tensor:
-    """The nearest seeds' features, weighted by inverse squared distance (SeedFormer, Eq. 2)."""
+def nearest_seeds(points: Tensor, seeds: Tensor) -> tuple[Tensor, Tensor]:
+    """Each point's nearest seeds (B, N, 3), and their weights by inverse squared distance (SeedFormer, Eq. 2)."""
     nearest = nearest_neighbors(points, seeds, NEAREST_SEEDS)
-    squared = (gather(seeds.float(), nearest) - points.float()[:, :, None]).square().sum(dim=-1, keepdim=True)
+    squared = (gather(seeds.float(), nearest) - points.float()[:, :, None]).square().sum(dim=-1)
     weights = 1 / (squared + 1e-8)
-    return (gather(features, nearest) * (weights / weights.sum(dim=2, keepdim=True))).sum(dim=2)
+    return nearest, weights / weights.sum(dim=2, keepdim=True)
+
+
+def interpolate(points: Tensor, seeds: Tensor, features: Tensor) -> Tensor:
+    nearest, weights = nearest_seeds(points, seeds)
+    return (gather(features, nearest) * weights[..., None]).sum(dim=2)
 
 
 class UpsampleLayer(nn.Module):
@@ -46,7 +51,7 @@ class UpsampleLayer(nn.Module):
         region = interpolate(points, seeds, seed_features) if self.regional else seed_features
         neighbors = nearest_neighbors(points, points, self.config.neighbors)
         own = self.point(fourier_features(points, self.config.position_bands))
-        parents = self.query(own, own.max(dim=1, keepdim=True).values, region)
+        parents = self.query(own, max_pool(own, 1, keepdim=True), region)
         if self.refine is not None:
             key = parents if features is None else features
             parents = self.refine(key, parents, Surroundings(points, neighbors, region)).squeeze(2)

@@ -1,10 +1,13 @@
 """Channel-wise attention over neighbours (SeedFormer, Eqs. 3 to 6)."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from pointmend.layers.chunks import chunk_rows, fold_norm
 from pointmend.layers.mlp import MLP, BatchNorm
 from pointmend.ops import gather
 
@@ -54,28 +57,47 @@ class VectorAttention(nn.Module):
     ) -> Tensor:
         """(B, N, C) features at (B, N, 3) points with (B, N, k) neighbours give (B, N * rate, C).
 
-        A `record` receives the (B, N * rate, k) weights, averaged over the channels.
+        A `region` needs the plain softmax. A `record` receives the (B, N * rate, k) weights, averaged over channels.
         """
-        delta = self._encode(points, neighbors, region)
-        relation = self.relation(query[:, :, None] - gather(key, neighbors) + delta)
-        weights = self._weigh(self.logits(self.relation_norm(relation).relu()).unflatten(-1, (self.rate, -1)))
-        if record is not None:
-            record.append(weights.mean(dim=-1).transpose(2, 3).flatten(1, 2))
-        values = gather(value, neighbors) + delta
-        return (weights * values[:, :, :, None]).sum(dim=2).flatten(1, 2)
+        batch, count, k = neighbors.shape
+        edges = points[:, :, None] - gather(points, neighbors)
+        if region is not None and self.combined:
+            edges, region = torch.cat([edges, region[:, :, None] - gather(region, neighbors)], dim=-1), None
+        if region is not None:
+            # Eq. 6 adds region_i - region_j to every edge. Each half is cheaper to add at its own point.
+            query, key, value = query + region, key + region, value - region
 
-    def _encode(self, points: Tensor, neighbors: Tensor, region: Tensor | None) -> Tensor | float:
+        size = chunk_rows(batch * count, k * max(self.logits.weight.shape), points.device)
+        offsets, queries, keys, values = (
+            x.flatten(0, 1).split(size)
+            for x in (edges, query[:, :, None], gather(key, neighbors), gather(value, neighbors))
+        )
+        deltas = self._encode(offsets)
+        relations = [q_i - k_j + delta for q_i, k_j, delta in zip(queries, keys, deltas, strict=True)]
+        hidden = fold_norm(self.relation, self.relation_norm, relations)
+        sums, means = [], []
+        for relation, v_j, delta in zip(relations, values, deltas, strict=True):
+            logits = self.logits(F.linear(relation, *hidden).relu())
+            weights = self._weigh(logits.unflatten(-1, (self.rate, -1)))  # (points, k, rate, C)
+            sums.append((weights * (v_j + delta)[:, :, None]).sum(dim=1))
+            if record is not None:
+                means.append(weights.mean(dim=-1).transpose(1, 2))
+
+        if record is not None:
+            record.append(torch.cat(means).view(batch, -1, k))
+        children = torch.cat(sums).unflatten(0, (batch, count))
+        return (children if region is None else children + region[:, :, None]).flatten(1, 2)
+
+    def _encode(self, offsets: Sequence[Tensor]) -> Sequence[Tensor | float]:
         if self.position is None:
-            return 0.0
-        offsets = points[:, :, None] - gather(points, neighbors)
-        if region is None:
-            return self.position(offsets)
-        changes = region[:, :, None] - gather(region, neighbors)
-        return self.position(offsets, changes) if self.combined else self.position(offsets) + changes
+            return [0.0] * len(offsets)
+        first, second = self.position.linears
+        hidden = fold_norm(first, self.position.norms[0], offsets)
+        return [second(F.linear(chunk, *hidden).relu()) for chunk in offsets]
 
     def _weigh(self, logits: Tensor) -> Tensor:
         if self.softmax == "none":
             return logits
         if self.softmax == "log":
-            return logits.log_softmax(dim=2)
-        return logits.softmax(dim=2) if self.scale is None else self.scale * logits.softmax(dim=2)
+            return logits.log_softmax(dim=1)
+        return logits.softmax(dim=1) if self.scale is None else self.scale * logits.softmax(dim=1)

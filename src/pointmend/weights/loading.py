@@ -2,6 +2,7 @@
 
 import os
 
+from pointmend.models.inference import rewrite
 from pointmend.models.network import Network
 from pointmend.weights.card import ModelCard
 from pointmend.weights.files import DEFAULT_MODEL, load_weights
@@ -9,7 +10,7 @@ from pointmend.weights.files import DEFAULT_MODEL, load_weights
 
 def load_for_inference(name_or_path: str | os.PathLike[str]) -> tuple[Network, ModelCard]:
     network, card = load_weights(name_or_path)
-    return network.requires_grad_(False), card
+    return rewrite(network.requires_grad_(False)), card
 
 
 def load_model(name_or_path: str | os.PathLike[str] = DEFAULT_MODEL) -> Network:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pointmend.layers.mlp import MLP
+from pointmend.layers.mlp import MLP, max_pool
 from pointmend.layers.upsample_config import UpsampleConfig
 from pointmend.layers.vector_attention import VectorAttention
 from pointmend.models.seedformer.config import SeedFormerConfig
@@ -22,7 +22,7 @@ class SetAbstraction(nn.Module):
         centres = gather(points, farthest_points(points, self.count))
         groups = nearest_neighbors(centres, points, self.group_size)
         members = torch.cat([gather(points, groups) - centres[:, :, None], gather(x, groups)], dim=-1)
-        return centres, self.mlp(members).max(dim=2).values
+        return centres, max_pool(self.mlp(members), 2)
 
 
 class PointTransformer(nn.Module):
@@ -59,4 +59,4 @@ class Encoder(nn.Module):
         for abstraction, transformer in zip(self.abstractions, self.transformers, strict=True):
             points, x = abstraction(points, x)
             x = transformer(points, x)
-        return points, x, self.code(points, x).max(dim=1, keepdim=True).values
+        return points, x, max_pool(self.code(points, x), 1, keepdim=True)

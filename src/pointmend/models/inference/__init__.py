@@ -1,0 +1,31 @@
+"""Faster forms of the costliest layers, for inference on a CPU. Each computes what its plain layer does."""
+
+from typing import TypeVar
+
+from torch import nn
+
+from pointmend.layers.geometric import GeometricAttention
+from pointmend.layers.upsample import UpsampleLayer
+from pointmend.layers.vector_attention import VectorAttention
+from pointmend.models.inference.base import Rewritten
+from pointmend.models.inference.geometric import FastGeometricAttention
+from pointmend.models.inference.upsample import FastUpsampleLayer
+from pointmend.models.inference.vector_attention import FastVectorAttention
+
+__all__ = ["rewrite"]
+
+Module = TypeVar("Module", bound=nn.Module)
+REWRITES: dict[type, type[Rewritten]] = {
+    GeometricAttention: FastGeometricAttention,
+    UpsampleLayer: FastUpsampleLayer,
+    VectorAttention: FastVectorAttention,
+}
+
+
+def rewrite(network: Module) -> Module:
+    """Give every layer that has one its faster form, in place. Parameters and their names stay as they are."""
+    for module in network.modules():
+        faster = REWRITES.get(type(module))
+        if faster is not None and faster.fits(module):
+            module.__class__ = faster
+    return network
