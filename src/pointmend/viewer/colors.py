@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import as_points
-from pointmend.viewer.scene import Scene
+from pointmend.viewer.scene import Scene, merge_duplicates
 
 Color = tuple[int, int, int]
 
@@ -135,8 +135,8 @@ def _by_distance(clouds: list[PointCloud], reference: PointCloud) -> Coloring:
     targets = targets[np.isfinite(targets).all(axis=1)]
     if not len(targets):
         raise PointmendError("the reference has no finite points")
-    tree = KDTree(targets, leafsize=32, balanced_tree=False)
-    distances = [tree.query(cloud.positions, eps=0.01)[0] for cloud in clouds]
+    tree = KDTree(merge_duplicates(targets)[0], leafsize=32, balanced_tree=False)
+    distances = [tree.query(cloud.positions, eps=0.05)[0] for cloud in clouds]
     worst = max((np.quantile(part, 0.98) or part.max() for part in distances if len(part)), default=0.0)
     return _ramp("distance to reference", distances, 0, worst, DISTANCE_RAMP)
 

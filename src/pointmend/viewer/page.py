@@ -71,7 +71,7 @@ def page_html(
 
 def notebook_html(cloud: PointCloud) -> str:
     """A notebook's output for a cloud: its summary, and a small page in a frame of its own."""
-    summary = f"<pre>{html.escape(repr(cloud))}</pre>"
+    summary = f'<pre style="white-space:pre-wrap">{html.escape(repr(cloud))}</pre>'
     if not np.isfinite(cloud.positions).all(axis=1).any():
         return summary
     page = html.escape(page_html([("", cloud)], max_points=NOTEBOOK_POINTS))

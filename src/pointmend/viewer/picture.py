@@ -9,10 +9,11 @@ from pointmend.errors import PointmendError
 from pointmend.viewer import raster
 from pointmend.viewer.colors import NO_VALUE, Coloring, colorings
 from pointmend.viewer.pose import view_axes
-from pointmend.viewer.scene import build_scene
+from pointmend.viewer.scene import Panel, build_scene
 
 INK = (32, 37, 46)
 FAINT_INK = (104, 112, 124)
+TEXT_SAMPLING = 3  # drawn at its final size, small text is spaced unevenly
 MIN_SIDE, MAX_SIDE = 64, 4096
 
 
@@ -52,32 +53,32 @@ def render(
     footer = 3 * em if coloring.legend.swatches or coloring.legend.ends else 0
     rows = -(-len(scene.panels) // scene.columns)
     image = Image.new("RGB", (scene.columns * width, rows * (header + height) + footer), raster.BACKGROUND)
-    pen = ImageDraw.Draw(image)
     for index, panel in enumerate(scene.panels):
         left, top = index % scene.columns * width, index // scene.columns * (header + height)
         positions, normals = panel.positions @ axes.T - middle, panel.normals @ axes.T
         drawn = raster.draw(positions, normals, panel.radii, coloring.colors(index), scale, (width, height))
         image.paste(drawn, (left, top + header))
-        _write_line(pen, panel.title, (left + width / 2, top + 1.8 * em), width - em, 1.1 * em, INK)
-        _write_line(pen, panel.caption, (left + width / 2, top + 3 * em), width - em, 0.8 * em, FAINT_INK)
+        image.paste(_heading(panel, TEXT_SAMPLING * width, TEXT_SAMPLING * em).reduce(TEXT_SAMPLING), (left, top))
     if footer:
-        legend = _legend(coloring, em)
+        legend = _legend(coloring, TEXT_SAMPLING * em).reduce(TEXT_SAMPLING)
         legend.thumbnail((image.width, footer))
         image.paste(legend, ((image.width - legend.width) // 2, image.height - footer))
     return image
 
 
-def _write_line(
-    pen: ImageDraw.ImageDraw, text: str, middle: tuple[float, float], room: float, em: float, ink: tuple[int, int, int]
-) -> None:
-    """One centred line; a long one loses its middle, since file names differ at their ends."""
-    font = ImageFont.load_default(em)
-    line = text = " ".join(text.split())
-    keep = min(len(text) // 2, 100)
-    while keep > 1 and pen.textlength(line, font) > room:
-        keep -= 1
-        line = f"{text[:keep]}...{text[-keep:]}"
-    pen.text(middle, line, ink, font, anchor="ms")
+def _heading(panel: Panel, width: int, em: int) -> Image.Image:
+    """The title above the caption. A long line loses its middle, since file names differ at their ends."""
+    strip = Image.new("RGB", (width, round(3.3 * em)), raster.BACKGROUND)
+    pen = ImageDraw.Draw(strip)
+    for words, baseline, size, ink in ((panel.title, 1.8, 1.1, INK), (panel.caption, 3, 0.8, FAINT_INK)):
+        font = ImageFont.load_default(size * em)
+        line = text = " ".join(words.split())
+        keep = min(len(text) // 2, 100)
+        while keep > 1 and pen.textlength(line, font) > width - em:
+            keep -= 1
+            line = f"{text[:keep]}...{text[-keep:]}"
+        pen.text((width / 2, baseline * em), line, ink, font, anchor="ms")
+    return strip
 
 
 def _legend(coloring: Coloring, em: int) -> Image.Image:

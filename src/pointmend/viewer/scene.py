@@ -16,7 +16,7 @@ MAX_PANELS = 16
 MESH_POINTS = 100_000
 NEIGHBOURS = 12
 MAX_SPLAT = 0.03  # of the scene's radius
-MESH_SPLAT_GROWTH = 1.4  # closes the gaps between a mesh's random samples
+SAMPLED_SPLAT_GROWTH = 1.4  # closes the gaps that our own random sampling leaves
 
 
 @dataclass
@@ -78,7 +78,7 @@ def build_scene(clouds: Sequence[tuple[str, PointCloud]], up: str | None, max_po
         positions = np.clip((cloud.positions - (own_center if apart else center)) / radius, -1e6, 1e6) @ rotation.T
         caption += ", centred on its own" if apart else ""
         normals, splats = _splats(positions, cloud)
-        splats *= MESH_SPLAT_GROWTH if has_faces(source) else 1
+        splats *= SAMPLED_SPLAT_GROWTH if has_faces(source) or len(cloud) == max_points else 1
         panels.append(Panel(title, caption, cloud, positions, mask, normals, splats))
     filled = [panel.positions[panel.framed] for panel in panels if len(panel.cloud)]
     if not filled:
@@ -116,7 +116,7 @@ def _ball(positions: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _splats(positions: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.ndarray]:
     """Unoriented normals, and radii at which neighbouring splats just about close the surface."""
-    distinct, row = _merge_duplicates(positions)
+    distinct, row = merge_duplicates(positions)
     if len(distinct) < NEIGHBOURS:
         return np.tile([0.0, 0.0, 1.0], (len(positions), 1)), np.full(len(positions), MAX_SPLAT)
     distances, neighbours = KDTree(distinct, balanced_tree=False).query(distinct, NEIGHBOURS)
@@ -134,7 +134,8 @@ def _splats(positions: np.ndarray, cloud: PointCloud) -> tuple[np.ndarray, np.nd
     return normals, radii / (1 + radii / MAX_SPLAT)  # a sparse cloud stays a cloud of dots
 
 
-def _merge_duplicates(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def merge_duplicates(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Distinct positions, and the row of each input among them. Copies would shrink splats and stall the tree."""
-    _, first, row = np.unique(positions @ np.sqrt([2, 3, 5]), return_index=True, return_inverse=True)
+    anchor = np.median(positions[:: 1 + len(positions) // 100], axis=0) if len(positions) else 0
+    _, first, row = np.unique((positions - anchor) @ np.sqrt([2, 3, 5]), return_index=True, return_inverse=True)
     return positions[first], row
