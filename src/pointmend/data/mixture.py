@@ -28,8 +28,8 @@ class MixtureConfig:
     target_points: int = 1280
     crop: float = 0.24
     deform: float = 0.2
-    view: float = 0.33
-    views: float = 0.03  # two or three views together
+    view: float = 0.32
+    views: float = 0.04  # two or three views together
     occlusion: float = 0.09  # needs meshes in the categories of VEHICLES and OCCLUDERS
     whole: float = 0.11
     stretch: float = 0.2  # log of the largest random scaling of each axis
