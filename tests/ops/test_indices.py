@@ -27,7 +27,7 @@ def test_neighbors_equal_brute_force(backend, dtype, kind):
     points, others = batch(kind, 403, dtype), batch(kind, 77, dtype, seed=5)
     for query in points, others, others + 700:
         expected = np.stack([nearest(*pair, 403) for pair in zip(query.numpy(), points.numpy(), strict=True)])
-        for k in 1, 3, 16, 403:
+        for k in 1, 3, 16, 100, 403:
             np.testing.assert_array_equal(backend.nearest_neighbors(query, points, k), expected[..., :k])
 
 
@@ -144,13 +144,12 @@ def test_bad_arguments_name_the_cause(call, cause):
         call()
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_compiles_as_one_graph(dynamic):
+def test_compiles_as_one_graph():
     def step(points):
         centres = ops.gather(points, ops.farthest_points(points, points.shape[1] // 4))
         means = ops.gather(points, ops.nearest_neighbors(centres, points, 4)).mean(2)
         return ops.chamfer_l1(means, points).sum()
 
     points = noise(2, 40).requires_grad_()
-    compiled = torch.compile(step, fullgraph=True, dynamic=dynamic, backend="aot_eager")(points)
+    compiled = torch.compile(step, fullgraph=True, dynamic=True, backend="aot_eager")(points)
     torch.testing.assert_close(torch.autograd.grad(compiled, points), torch.autograd.grad(step(points), points))

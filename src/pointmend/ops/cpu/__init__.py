@@ -13,7 +13,7 @@ def _prepared(points: np.ndarray) -> np.ndarray:
     """Finite, contiguous and read-only, so that one compiled kernel per float type serves every input."""
     if not np.isfinite(points).all():
         points = np.nan_to_num(points, nan=np.finfo(points.dtype).max)
-    points = np.require(points, requirements="CAE").view()
+    points = np.require(np.asarray(points), requirements=["C", "A"]).view()
     points.flags.writeable = False
     return points
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import njit
+import numba
 
+njit: Any = numba.njit  # Its type stub lacks the options used here.
 # Kernels allocate nothing, so they do without numba's reference counting, which is slow to compile and to run.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 

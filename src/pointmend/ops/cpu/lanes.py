@@ -10,12 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 _INT32 = ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # Its type stub does not know that callers leave out the first argument.
 
 
 class Lanes(types.Type):
@@ -96,7 +97,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """A vector pointer to `array[index]`, which are the first two arguments."""
     kind, index_kind = signature.args[:2]
     if isinstance(index_kind, types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True))
+        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), signature.args[1], strict=True))
     else:
         parts = [(values[1], index_kind)]
     index = [context.cast(builder, *part, types.intp) for part in parts]

@@ -145,7 +145,7 @@ def search(query: np.ndarray, points: np.ndarray, indices: np.ndarray, squares: 
     The clouds (B, Q, 3) and (B, N, 3) are finite, contiguous and of one type, and 1 <= k <= N.
     """
     size, k, dtype = points.shape[1], indices.shape[2], points.dtype
-    if k * k > 256 * size:  # Keeping a list sorted costs k² for each query.
+    if k > 128 and k * k > 32 * size:  # Keeping a list sorted costs k² for each query.
         return _sort_everything(query, points, indices, squares)
     same = query.shape == points.shape and query.ctypes.data == points.ctypes.data
     leaf_size = BRUTE_FORCE_POINTS if size <= BRUTE_FORCE_POINTS else LEAF_SIZE // 2 if same else LEAF_SIZE

@@ -1,0 +1,80 @@
+"""What every benchmark shares: the clock, the unit of machine speed, and the table of results."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+
+@dataclass(frozen=True)
+class Row:
+    """One measurement. A target is met from `at_least` up to `at_most`; a row with neither only informs."""
+
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    note: str = ""
+
+    @property
+    def met(self) -> bool:
+        """False only if the row has a target and misses it."""
+        low_enough = self.at_most is None or self.value <= self.at_most
+        return low_enough and (self.at_least is None or self.value >= self.at_least)
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Run a block with this many torch threads, which our CPU kernels follow."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def race(*jobs: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time) -> list[float]:
+    """Each job's best time in seconds, after one run to warm up. The jobs take turns, so drift hits them alike.
+
+    The default clock is CPU time, which a busy machine disturbs least. Pass `time.perf_counter` for work on several
+    threads, in another process or on a GPU.
+    """
+
+    def once(job: Callable[[], object]) -> float:
+        start = clock()
+        job()
+        return clock() - start
+
+    rounds = [[once(job) for job in jobs] for _ in range(1 + repeats)]
+    return [min(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def seconds(job: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time) -> float:
+    """The best time of one job, as in `race`."""
+    return race(job, repeats=repeats, clock=clock)[0]
+
+
+def matmul_seconds() -> float:
+    """The unit for network speed: one 1024×1024×1024 float32 `torch.matmul` on one thread."""
+    a, b = torch.rand(2, 1024, 1024, generator=torch.Generator().manual_seed(0))
+    with threads(1):
+        return seconds(lambda: torch.matmul(a, b), repeats=15)
+
+
+def print_table(rows: Iterable[Row]) -> None:
+    """Print the rows as a Markdown table."""
+    lines = [["Measurement", "Result", "Target", "Note"]]
+    for row in rows:
+        limits = [
+            f"{sign} {limit:g}" for sign, limit in ((">=", row.at_least), ("<=", row.at_most)) if limit is not None
+        ]
+        target = f"{', '.join(limits)}: {'met' if row.met else 'MISSED'}" if limits else ""
+        lines.append([row.name, f"{float(f'{row.value:.3g}'):g} {row.unit}".strip(), target, row.note])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)), "|")
