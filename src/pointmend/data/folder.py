@@ -1,7 +1,8 @@
 """A plain folder of training data: which files make up each object, and which objects are for validation."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -10,8 +11,14 @@ import numpy as np
 
 from pointmend import io
 from pointmend.cloud import PointCloud
-from pointmend.data.shape import Shape, prepare_shape
+from pointmend.data import naming
+from pointmend.data.shape import SURFACE_POINTS, Shape, prepare_shape
+from pointmend.degrade import subsample
 from pointmend.errors import PointmendError
+from pointmend.geometry.frame import unit_sphere_frame
+from pointmend.geometry.surface import as_points, has_faces
+from pointmend.geometry.visibility import visible_surface
+from pointmend.ops.arrays import nearest_neighbors
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -19,6 +26,9 @@ SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 HELD_OUT = 0.1
+SCAN_POINTS = 8192  # the most that are kept of a damaged cloud or a guide
+FEWEST_DISTINCT = 16
+FARTHEST_SCAN = 0.5  # median distance from the complete object, in its unit sphere
 
 
 class Item(Protocol):
@@ -48,12 +58,18 @@ def file_digest(*paths: Path) -> str:
     return digest.hexdigest()
 
 
-def shape_arrays(source: PointCloud, origin: object, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """The arrays of a prepared `Shape`. An error names `origin`."""
+@contextmanager
+def _about(origin: object) -> Iterator[None]:
     try:
-        shape: Shape = prepare_shape(source, "", rng)
+        yield
     except PointmendError as error:
         raise PointmendError(f"{origin}: {error}") from None
+
+
+def shape_arrays(source: PointCloud, origin: object, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """The arrays of a prepared `Shape`. An error names `origin`."""
+    with _about(origin):
+        shape: Shape = prepare_shape(source, "", rng)
     return {name: values for name, values in vars(shape).items() if isinstance(values, np.ndarray)}
 
 
@@ -70,6 +86,41 @@ class ShapeFile:
 
     def prepare(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return shape_arrays(io.read(self.path), self.path, rng)
+
+
+@dataclass(frozen=True)
+class PairFiles:
+    """A complete object with its damaged clouds and their guides, all in one coordinate system."""
+
+    name: str
+    category: str
+    complete: Path
+    damaged: tuple[Path, ...]
+    guides: tuple[Path, ...]
+
+    def digest(self) -> str:
+        return hashlib.sha256(
+            f"{file_digest(self.complete, *self.damaged)} {file_digest(*self.guides)}".encode()
+        ).hexdigest()
+
+    def prepare(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """A `Shape`'s arrays and, in its unit sphere, the `clouds`, scans and then guides, which end at `ends`."""
+        whole = io.read(self.complete)
+        with _about(self.complete):
+            whole = (visible_surface if has_faces(whole) else subsample)(whole, SURFACE_POINTS, rng)
+        arrays = shape_arrays(whole, self.complete, rng)
+        frame, clouds = unit_sphere_frame(whole.positions), []
+        for path in self.damaged + self.guides:
+            cloud = io.read(path)
+            with _about(path):
+                points = frame.enter(subsample(as_points(cloud, SCAN_POINTS, rng), SCAN_POINTS, rng).positions)
+                if np.median(nearest_neighbors(points[:256], arrays["points"], 1)[1]) > FARTHEST_SCAN:
+                    raise PointmendError(f"lies far from {self.complete}; a pair needs one coordinate system")
+                points = points[np.sort(np.unique(points, axis=0, return_index=True)[1])]  # padding repeats a row
+                if len(points) < FEWEST_DISTINCT:
+                    raise PointmendError(f"needs at least {FEWEST_DISTINCT} distinct points, and has {len(points)}")
+            clouds.append(points.astype(np.float32))
+        return arrays | {"clouds": np.concatenate(clouds), "ends": np.cumsum([len(cloud) for cloud in clouds])}
 
 
 def split_of(name: str) -> str | None:
@@ -93,7 +144,25 @@ def list_folder(root: Path, ignored: Path) -> tuple[list[Item], list[str]]:
         raise PointmendError(
             f"{root}: no meshes or clouds outside test folders; looked for {' '.join(io.READ_SUFFIXES)}"
         )
-    return [ShapeFile(name, (root / name).absolute().parent.name.lower(), root / name) for name in names], []
+    found = naming.find_pairs(names)
+    if found is None:
+        return [ShapeFile(name, _category(root / name), root / name) for name in names], []
+    groups, strays = found
+    if not groups:
+        raise PointmendError(
+            f"{root}: holds damaged clouds, but no complete ones of the same names, as partial/a.ply has complete/a.ply"
+        )
+    items: list[Item] = []
+    for group in groups:
+        damaged, guides = (tuple(root / name for name in files) for files in (group.damaged, group.guides))
+        items.append(
+            PairFiles(group.complete, _category(root / group.complete), root / group.complete, damaged, guides)
+        )
+    return items, [f"{root / name}: {why}" for name, why in strays.items()]
+
+
+def _category(path: Path) -> str:
+    return next((folder.name.lower() for folder in path.absolute().parents if not naming.is_role(folder.name)), "")
 
 
 def split(names: Sequence[str]) -> tuple[list[int], list[int]]:

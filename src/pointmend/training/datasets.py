@@ -1,18 +1,23 @@
 """The pairs that a recipe trains and validates on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
-from pointmend.data import folder
+from pointmend.data import benchmarks, folder
 from pointmend.data.cache import CachedShapes, Entry, fingerprint, prepare_all
-from pointmend.data.mixture import Mixture, MixtureConfig
+from pointmend.data.folder import Item, PairFiles
+from pointmend.data.mixture import Mixture
+from pointmend.data.pack import read_pack
 from pointmend.data.pair import PairSource
+from pointmend.data.scans import Framing, LabelledScans, Scans, UprightDamage
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.training.display import Display
 from pointmend.training.plan import Plan
+from pointmend.training.recipe import Recipe
 from pointmend.weights.card import ModelCard
 
 
@@ -26,36 +31,67 @@ class Data:
 
 
 def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Display) -> Data:
+    """A benchmark, a plain folder or a pack. Files that cannot be used are listed and left out."""
     recipe = plan.recipe
-    train, val = _prepared(root, recipe.categories, cache, world, display)
-    return Data(
-        _mixture(train, recipe.mixture),
-        _mixture(val, replace(recipe.mixture, balance=0.0, box=0.0)),
-        ModelCard("input", "any", recipe.mixture.input_points, "farthest"),
-        f"{len(train):,} shapes, and {len(val):,} for validation",
-        fingerprint(train + val),
-    )
+    if recipe.benchmark:
+        _match_guides(plan, root, recipe.benchmark == "pfs")
+        return _benchmark(recipe, root)
+    items, strays = (list(read_pack(root)), []) if root.is_file() else folder.list_folder(root, cache)
+    pairs, guided = isinstance(items[0], PairFiles), bool(getattr(items[0], "guides", False))
+    _match_guides(plan, root, guided)
+    card = replace(plan.parent or ModelCard(), input_points=recipe.mixture.input_points)
+    if recipe.uses_labels() and (guided or card.frame != "input"):
+        raise PointmendError(f"{recipe.model}: the restoration loss needs an unguided model in the input's frame")
 
+    if pairs and recipe.has_heads() and not plan.parent:
+        raise PointmendError(f"{recipe.model}: pairs cannot train its patch network from scratch; try pqdt-compact")
 
-def _mixture(entries: list[Entry], config: MixtureConfig) -> Mixture:
-    return Mixture(CachedShapes(entries), [entry.category for entry in entries], config)
-
-
-def _prepared(
-    root: Path, categories: tuple[str, ...], cache: Path, world: World, display: Display
-) -> tuple[list[Entry], list[Entry]]:
-    """The usable objects for training and for validation. The others are listed."""
-    items, strays = folder.list_folder(root, cache)
-    present, wanted = {item.category for item in items}, {name.lower() for name in categories}
-    if wanted - present:
-        raise PointmendError(f"{root}: no category '{min(wanted - present)}'; there are {', '.join(sorted(present))}")
-    items = [item for item in items if not wanted or item.category in wanted]
-    entries, problems = prepare_all(items, cache, world, torch.get_num_threads(), display.preparing)
+    wanted = _in_categories(items, recipe.categories, root)
+    entries, problems = prepare_all(wanted, cache, world, torch.get_num_threads(), display.preparing)
     for line in strays + problems:
         display.warn(f"skipped {line}")
-    train, val = folder.split([entry.name for entry in entries])
+    train, val = ([entries[index] for index in part] for part in folder.split([entry.name for entry in entries]))
     if not train:
         raise PointmendError(f"{root}: no usable file to train on")
     if train == val:
         display.warn("with only one object, validation is on the object that is trained on")
-    return [entries[index] for index in train], [entries[index] for index in val]
+
+    framing = Framing(card.frame, card.sampling, card.input_points, recipe.mixture.target_points)
+    plain = replace(recipe, rehearsal=0.0, mixture=replace(recipe.mixture, balance=0.0, box=0.0))
+    sources = (_source(part, how, framing, pairs, guided) for part, how in ((train, recipe), (val, plain)))
+    kind = "objects with guides" if guided else "objects with scans" if pairs else "shapes"
+    summary = f"{len(train):,} {kind}, and {len(val):,} for validation"
+    return Data(next(sources), next(sources), card, summary, fingerprint(entries))
+
+
+def _source(entries: list[Entry], recipe: Recipe, framing: Framing, pairs: bool, guided: bool) -> PairSource:
+    shapes, scans = CachedShapes(entries), Scans(entries, framing, guided)
+    if pairs and not recipe.uses_labels():
+        return scans
+    if framing.frame != "input":
+        return UprightDamage(shapes, framing)
+    mixture = Mixture(shapes, [entry.category for entry in entries], recipe.mixture)
+    return LabelledScans(scans, mixture, recipe.rehearsal) if pairs else mixture
+
+
+def _benchmark(recipe: Recipe, root: Path) -> Data:
+    name, sizes = recipe.benchmark, (recipe.mixture.input_points, recipe.mixture.target_points)
+    train, val = (benchmarks.training_source(name, root, split, *sizes) for split in ("train", "val"))
+    card = replace(ModelCard(**benchmarks.conventions(name)), input_points=sizes[0])
+    summary = f"{len(train):,} objects of the {name} benchmark, and {len(val):,} for validation"
+    return Data(train, val, card, summary, f"{name} {len(train)} {len(val)}")
+
+
+def _match_guides(plan: Plan, root: Path, guided: bool) -> None:
+    model = plan.recipe.model
+    if guided and not plan.network.guided:
+        raise PointmendError(f"{root}: has guides, and {model} takes none; try --model pqdt-compact-guided")
+    if plan.network.guided and not guided:
+        raise PointmendError(f"{root}: {model} needs source/, guide/ and target/ files of the same names")
+
+
+def _in_categories(items: Sequence[Item], categories: Sequence[str], root: Path) -> list[Item]:
+    present, wanted = {item.category for item in items}, {name.lower() for name in categories}
+    if wanted - present:
+        raise PointmendError(f"{root}: no category '{min(wanted - present)}'; there are {', '.join(sorted(present))}")
+    return [item for item in items if not wanted or item.category in wanted]

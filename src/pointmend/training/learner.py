@@ -19,11 +19,6 @@ from pointmend.training.samples import NETWORK
 OPTIMIZERS = {"muon": Muon, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
-def uses_labels(recipe: Recipe) -> bool:
-    """Whether the loss is the one that needs the labels of `data.mixture`."""
-    return recipe.loss == "restoration" or (recipe.loss == "auto" and getattr(recipe.network, "assess", False))
-
-
 class Learner:
     def __init__(self, network: Network, recipe: Recipe, world: World) -> None:
         self.network, self.recipe, self.world = network.to(world.device), recipe, world
@@ -44,7 +39,7 @@ class Learner:
 
     def losses(self, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
         """The `loss` and, if it has several, its terms."""
-        if not uses_labels(self.recipe):
+        if not self.recipe.uses_labels():
             return {"loss": self.network.loss(prediction, batch.degraded, batch.target)}
         terms = restoration_loss(self.network, prediction, batch)
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}

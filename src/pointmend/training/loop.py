@@ -13,6 +13,7 @@ import torch
 
 from pointmend.data.cache import default_cache
 from pointmend.data.pair import Batch
+from pointmend.data.scans import LabelledScans
 from pointmend.data.workers import in_workers
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
@@ -39,6 +40,8 @@ def train(
         require_tensorboard()
     saved = find_checkpoint(out, plan, world)
     data = open_data(plan, root, cache or default_cache(), world, display)
+    if isinstance(data.train, LabelledScans) and plan.network.refiner is not None:
+        plan.network.refiner.requires_grad_(False)  # a user's pairs do not say where each point belongs
     learner = Learner(plan.network, recipe, world)
     state = checkpoint.restore(out, saved, data.fingerprint, learner) if saved else State(data.fingerprint)
     with closing(Run(out, plan, data, learner, state)) as run:
@@ -50,7 +53,7 @@ class Loop:
     def __init__(self, run: Run, display: Display) -> None:
         self.run, self.display, self.state, self.learner = run, display, run.state, run.learner
         self.recipe, self.world = run.plan.recipe, run.learner.world
-        self.samples = Samples(run.data.train, self.recipe.seed, self.recipe.batch, self.recipe.accumulate, self.world)
+        self.samples = Samples.of(run.data.train, self.recipe, self.world)
         self.validation = Validation(run.data.val, self.recipe, self.world)
         self.per_epoch = len(run.data.train) / self.recipe.batch
         self.steps = self.recipe.steps or math.ceil(self.recipe.epochs * self.per_epoch)
@@ -108,7 +111,7 @@ class Loop:
                     break
 
     def _batches(self) -> Iterator[list[Batch]]:
-        workers = self.recipe.workers
+        workers = 0 if self.recipe.damage_on_device else self.recipe.workers
         if workers == "auto":
             spare = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
             workers = 0 if self.world.device.type == "cpu" else max(0, min(spare, MOST_WORKERS))

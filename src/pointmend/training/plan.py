@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from pointmend import settings
+from pointmend.data.benchmarks import benchmark_type
 from pointmend.errors import PointmendError
 from pointmend.models.network import Network
 from pointmend.models.registry import PRESETS, build
@@ -51,17 +52,27 @@ def make_plan(
     recipe.check()
 
     torch.manual_seed(recipe.seed)
-    network = build(recipe.network)
-    if start:
-        try:
+    try:
+        network = build(recipe.network)
+        if start:
             network.load_state_dict(start.state_dict())
-        except RuntimeError:
-            changed = ", ".join(key for key in values if key.startswith("network."))
-            raise PointmendError(f"{recipe.model}: these weights do not fit the changed {changed}") from None
-    if name != "restorer" and not recipe.benchmark:
-        sizes = _cloud_sizes(network, parent, recipe.mixture.input_points)
+        output = _output_size(network)
+    except (RuntimeError, ValueError, LookupError, ArithmeticError) as error:
+        changed = ", ".join(key for key in values if key.startswith("network."))
+        if not changed:
+            raise
+        cause = "its weights have other sizes" if start else str(error).partition("\n")[0]
+        raise PointmendError(f"{recipe.model}: does not work with this {changed}: {cause}") from None
+    if name != "restorer":
+        sizes = _cloud_sizes(recipe, output, parent)
         recipe = settings.override(recipe, {key: size for key, size in sizes.items() if key not in values})
     return Plan(recipe, network, parent)
+
+
+@torch.no_grad()
+def _output_size(network: Network) -> int:
+    probe = torch.rand(1, PAPER_INPUT, 3)
+    return int(network.eval()(probe, **({"guide": probe} if network.guided else {})).points.shape[1])
 
 
 def _starting_weights(model: str) -> tuple[Network, ModelCard] | tuple[None, None]:
@@ -73,17 +84,15 @@ def _starting_weights(model: str) -> tuple[Network, ModelCard] | tuple[None, Non
     return load_weights(model)
 
 
-def _cloud_sizes(network: Network, parent: ModelCard | None, compact_input: int) -> dict[str, int]:
-    """Targets as large as the output, and inputs as the weights or a network of this size expect."""
-    probe = torch.rand(1, PAPER_INPUT, 3)
-    with torch.no_grad():
-        output = network.eval()(probe, **({"guide": probe} if is_guided(network) else {})).points.shape[1]
-    fresh = PAPER_INPUT if output > PAPER_INPUT else compact_input
-    return {"mixture.input_points": parent.input_points if parent else fresh, "mixture.target_points": output}
-
-
-def is_guided(network: Network) -> bool:
-    return bool(getattr(network.config, "guided", False))
+def _cloud_sizes(recipe: Recipe, output: int, parent: ModelCard | None) -> dict[str, int]:
+    """The benchmark's sizes; or targets as large as the output, and inputs as the weights or such a network expect."""
+    if recipe.benchmark:
+        benchmark = benchmark_type(recipe.benchmark)
+        inputs, targets = benchmark.conventions["input_points"], benchmark.target_points
+    else:
+        fresh = PAPER_INPUT if output > PAPER_INPUT else recipe.mixture.input_points
+        inputs, targets = parent.input_points if parent else fresh, output
+    return {"mixture.input_points": inputs, "mixture.target_points": targets}
 
 
 def _read_toml(path: Path) -> Mapping[str, Any]:

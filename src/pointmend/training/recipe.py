@@ -80,9 +80,9 @@ class Recipe:
     epochs: int = 0
     batch: int = 16  # over all processes and accumulated parts
     seed: int = 0
-    optimizer: OptimizerConfig = OptimizerConfig()  # noqa: RUF009
-    schedule: Schedule = Schedule()  # noqa: RUF009
-    validation: ValidationConfig = ValidationConfig()  # noqa: RUF009
+    optimizer: OptimizerConfig = OptimizerConfig()
+    schedule: Schedule = Schedule()
+    validation: ValidationConfig = ValidationConfig()
 
     accumulate: int = 1
     precision: Literal["float32", "bf16"] = "float32"
@@ -97,6 +97,13 @@ class Recipe:
         """Every setting under its dotted name."""
         return flatten(dataclasses.asdict(self))
 
+    def has_heads(self) -> bool:
+        """Whether the network has parts that only the labels of `data.mixture` can train."""
+        return bool(getattr(self.network, "assess", False) or getattr(self.network, "refiner_width", 0))
+
+    def uses_labels(self) -> bool:
+        return self.loss == "restoration" or (self.loss == "auto" and self.has_heads())
+
     def check(self) -> None:
         values = self.flat()
         for name, value in values.items():
@@ -109,6 +116,17 @@ class Recipe:
                 raise PointmendError(f"setting '{name}' must be above 0")
         if not (self.steps or self.epochs):
             raise PointmendError("setting 'steps' or 'epochs' must be above 0")
+        if not any(getattr(self.mixture, kind) for kind in ("crop", "deform", "view", "views", "whole")):
+            raise PointmendError("one of the settings mixture.crop, deform, view, views and whole must be above 0")
+        if self.has_heads() and (self.benchmark or self.loss == "paper"):
+            raise PointmendError(
+                f"{self.model}: has assessment heads, which neither benchmarks nor the papers' loss train; "
+                "choose a model such as pqdt-compact"
+            )
+        if getattr(self.network, "refiner_width", 0) and not self.mixture.patches:
+            raise PointmendError("setting 'mixture.patches' must be above 0 for a model with a patch network")
+        if self.benchmark and (self.uses_labels() or self.categories):
+            raise PointmendError("settings 'categories' and loss=restoration are for plain folders, not benchmarks")
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -6,9 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from pointmend.data.device_mixture import DeviceMixture
+from pointmend.data.mixture import Mixture
 from pointmend.data.pair import Batch, Pair, PairSource
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
+from pointmend.training.recipe import Recipe
 
 ORDER, TRAINING, VALIDATION, NETWORK = range(4)  # the independent random streams
 ATTEMPTS = 3
@@ -44,11 +47,21 @@ class Samples:
     batch: int
     accumulate: int
     world: World
+    on_device: DeviceMixture | None = None  # its samples also depend on how a batch is shared out
+
+    @classmethod
+    def of(cls, source: PairSource, recipe: Recipe, world: World) -> "Samples":
+        on_device = None
+        if recipe.damage_on_device:
+            if not isinstance(source, Mixture):
+                raise PointmendError("setting 'damage_on_device' needs meshes or complete clouds, in the input's frame")
+            on_device = DeviceMixture(source, world.device)
+        return cls(source, recipe.seed, recipe.batch, recipe.accumulate, world, on_device)
 
     def __post_init__(self) -> None:
         if self.batch < self.world.size * self.accumulate:
             raise PointmendError(
-                f"a batch of {self.batch} cannot be shared by {self.world.size} processes in {self.accumulate} parts each"
+                f"a batch of {self.batch} is too small for {self.world.size} x {self.accumulate} processes and parts"
             )
 
     def places(self) -> list[np.ndarray]:
@@ -56,6 +69,9 @@ class Samples:
         return np.array_split(np.arange(self.world.rank, self.batch, self.world.size), self.accumulate)
 
     def __call__(self, step: int) -> list[Batch]:
+        if self.on_device:
+            keys = [self.seed, TRAINING, step]
+            return [self.on_device.batch(len(part), np.random.default_rng([*keys, part[0]])) for part in self.places()]
         return [Batch.of([self._pair(step, int(place)) for place in part]) for part in self.places()]
 
     def _pair(self, step: int, place: int) -> Pair:

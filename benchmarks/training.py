@@ -1,0 +1,57 @@
+"""The share of a training step of the shipped model that goes into making its samples, on one thread.
+
+Run `python -m benchmarks.training [SHAPES]`. It uses every 40th training mesh, of `../shared/shapes` by default.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.timing import Row, print_table, threads
+from pointmend.data.cache import CachedShapes, prepare_all
+from pointmend.data.folder import list_folder, split_of
+from pointmend.data.mixture import Mixture
+from pointmend.distributed import World
+from pointmend.training.learner import Learner
+from pointmend.training.plan import make_plan
+from pointmend.training.samples import Samples
+
+SHAPES = Path(__file__).resolve().parents[2] / "shared" / "shapes"
+EVERY = 40
+WARM_UP, STEPS = 2, 12
+
+
+def run(shapes: Path = SHAPES) -> list[Row]:
+    """No rows where the folder is absent: the cost of a sample depends on real meshes."""
+    if not shapes.is_dir():
+        return []
+    plan, world = make_plan("restorer"), World()
+    with tempfile.TemporaryDirectory() as folder, threads(1):
+        items = [item for item in list_folder(shapes, Path(folder))[0] if split_of(item.name) != "val"]
+        entries = prepare_all(items[::EVERY], Path(folder), world, 0, lambda jobs, _: jobs)[0]
+        mixture = Mixture(CachedShapes(entries), [entry.category for entry in entries], plan.recipe.mixture)
+        samples, learner = Samples.of(mixture, plan.recipe, world), Learner(plan.network, plan.recipe, world)
+        times = []
+        for step in range(WARM_UP + STEPS):
+            start = time.process_time()
+            parts = samples(step)
+            made = time.process_time()
+            learner.step(parts, step, 1e-4)
+            times.append((made - start, time.process_time() - start))
+    making, whole = (sum(column) / STEPS for column in zip(*times[WARM_UP:], strict=True))
+    batch = plan.recipe.batch
+    return [
+        Row("Training step of pqdt-restorer", whole, "s", note=f"batch {batch}, eager float32, with its samples"),
+        Row(
+            "Making samples",
+            100 * making / whole,
+            "% of a step",
+            at_most=15,
+            note=f"{1000 * making / batch:.1f} ms each",
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    print_table(run(*map(Path, sys.argv[1:])))

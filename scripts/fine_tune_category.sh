@@ -1,0 +1,16 @@
+#!/bin/sh
+# Fine-tune the shipped model on one category, and score it beside the shipped model on that category's val shapes.
+#
+#     scripts/fine_tune_category.sh ../shared/shapes car runs/car
+#
+# Validation runs only before the first step and after the last, so the held-out shapes choose nothing.
+set -eu
+shapes=$1 category=$2 run=$3 steps=${4:-200}
+
+pointmend train --data "$shapes" --out "$run" --steps "$steps" --set categories="$category" \
+    --set validation.every=1000000 --set validation.per_object=32
+
+for model in default "$run"; do
+    pointmend evaluate --model "$model" --benchmark meshes --data "$shapes/val/$category" \
+        --frame input --levels moderate,view --set views=4
+done

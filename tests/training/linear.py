@@ -1,0 +1,38 @@
+"""A network without batch statistics or noise, whose gradient is the same however a batch is split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+from pointmend.data.pair import Pair
+from pointmend.models.network import Network
+from pointmend.models.prediction import Prediction
+
+
+class Linear(Network):
+    config = None
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(3, 3)
+
+    def forward(self, points):
+        moved = self.layer(points)
+        return Prediction((moved,), moved, moved)
+
+    def loss(self, prediction, points, target):
+        return (prediction.points - target).square().mean()
+
+
+@dataclass
+class Numbers:
+    """Random inputs whose target is their index."""
+
+    count: int
+
+    def __len__(self):
+        return self.count
+
+    def pair(self, index, rng):
+        return Pair(rng.normal(size=(4, 3)), np.full((4, 3), float(index)))
