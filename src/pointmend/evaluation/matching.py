@@ -23,7 +23,7 @@ ROUNDING = 1e-3  # the bounds are summed in float32
 
 
 class ReferenceSet:
-    """Clouds prepared for exact searches. Beside the clouds it holds about 170 kB for each."""
+    """Clouds prepared for exact searches. Beside the clouds it holds about 180 kB for each."""
 
     def __init__(
         self, clouds: Sequence[np.ndarray], nodes: int = NODES, progress: Callable[[Sequence], Iterable] = iter

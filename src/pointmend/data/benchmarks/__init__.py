@@ -59,6 +59,6 @@ def training_source(
     if split not in ("train", "val"):
         raise PointmendError(f"training takes the split 'train' or 'val', not '{split}'")
     benchmark = open_benchmark(name, root, split)
-    return BenchmarkPairs(
-        benchmark, input_points or benchmark.conventions["input_points"], target_points or benchmark.target_points
-    )
+    inputs, targets = input_points or benchmark.conventions["input_points"], target_points or benchmark.target_points
+    benchmark.samples = max(inputs, targets, min(4 * inputs, benchmark.samples))
+    return BenchmarkPairs(benchmark, inputs, targets)

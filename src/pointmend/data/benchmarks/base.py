@@ -86,6 +86,7 @@ class Benchmark(ABC):
         if not root.is_dir():
             raise PointmendError(f"{root}: {'is not a folder' if root.exists() else 'no such folder'}")
         self.root, self.split = root, split
+        self.samples = self.target_points  # taken from a stored mesh; fewer are enough for a small network
         self.items = self.find_items()
         if not self.items:
             raise PointmendError(f"{root}: holds no objects for the '{split}' split")

@@ -37,9 +37,9 @@ class PFS(Benchmark):
         yield self.draw(item, keyed_rng(rules.seed, *item))
 
     def draw(self, item: Item, rng: np.random.Generator) -> Case:
-        paths = self.files[item.name]
+        paths, count = self.files[item.name], self.samples
         shapes = [read(path) for path in paths]
-        source, guide, target = (subsample(as_points(shape, POINTS, rng), POINTS, rng).positions for shape in shapes)
+        source, guide, target = (subsample(as_points(shape, count, rng), count, rng).positions for shape in shapes)
         frame, truth = frame_of(target, paths[-1]), shapes[-1]
         surface = PointCloud(frame.enter(truth.positions), faces=truth.faces) if has_faces(truth) else None
         return Case(frame.enter(source), frame.enter(target), guide=frame.enter(guide), surface=surface)

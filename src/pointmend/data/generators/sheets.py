@@ -88,7 +88,8 @@ def make_triple(rng: np.random.Generator) -> tuple[PointCloud, PointCloud, Point
     """Meshes of a source, a guide and a target. Half of the sources also have a hole."""
     sheet = Sheet.draw(rng)
     places, faces = sheet.grid(TARGET_GRID)
-    wanted, lift, plates = rng.integers(1, 5), np.zeros(len(places)), []
+    wanted, lift = rng.integers(1, 5), np.zeros(len(places))
+    plates: list[np.ndarray] = []
     for _ in range(PLACING_ATTEMPTS):
         embossment = Embossment.draw(sheet, rng)
         if len(plates) < wanted and not ((own := embossment.lift(places)) * lift).any():

@@ -53,7 +53,7 @@ def occluded_view(
         depth = _depths(car, anchor, -anchor[None])[0]
         if not np.isfinite(depth):
             continue
-        occluder = _placed(occluders[rng.integers(len(occluders))], anchor * (1 - depth + STAND_OFF), half[1], rng)
+        occluder = _placed(occluders[int(rng.integers(len(occluders)))], anchor * (1 - depth + STAND_OFF), half[1], rng)
         x = rng.uniform(-0.7, 0.7)
         sensor = np.array([x, rng.uniform(0.05, 0.12), rng.choice([-1, 1]) * np.sqrt(SENSOR_SQUARED_RADIUS - x * x)])
 
