@@ -17,6 +17,11 @@ class AttentionMap(NamedTuple):
     weights: Tensor  # (B, Q, K): the mean over heads or channels, which sums to 1 over K
 
 
+def attention_map(queries: Tensor, keys: Tensor, weights: Tensor) -> AttentionMap:
+    """The map of queries that all look at the same (B, K, 3) keys."""
+    return AttentionMap(queries, keys[:, None].expand(-1, queries.shape[1], -1, -1), weights)
+
+
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """(B, N, C) to (B, heads, N, C / heads)."""
     return x.unflatten(-1, (heads, -1)).transpose(1, 2)

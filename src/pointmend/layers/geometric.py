@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pointmend.layers.attention import SelfAttention
 from pointmend.layers.edge_conv import EdgeLinear
 from pointmend.layers.mlp import LEAK, JointLinear, max_pool
 from pointmend.layers.sinusoids import SinusoidLinear
@@ -57,9 +58,8 @@ class GeometricAttention(nn.Module):
 
     def forward(self, x: Tensor, points: Tensor) -> Tensor:
         neighbors = nearest_neighbors(points, points, self.neighbors)
-        own, theirs = self.edge.terms(x, x)
-        edges = F.leaky_relu(own + max_pool(gather(theirs, neighbors), 2), LEAK)
-        return self.out(self._attend(x, self.embedding(points, neighbors), neighbors), edges)
+        attended = self._attend(x, self.embedding(points, neighbors), neighbors)
+        return self.out(attended, _strongest_edge(self.edge, x, neighbors))
 
     def _attend(self, x: Tensor, geometry: Tensor, neighbors: Tensor) -> Tensor:
         """Eq. 7, with the geometry's projections moved from the k edges of a point to its query and its output."""
@@ -75,3 +75,23 @@ class GeometricAttention(nn.Module):
         mean_geometry = weights.transpose(-1, -2) @ geometry
         from_geometry = torch.einsum("bnhg,hcg->bnhc", mean_geometry, self.geometry_value.weight.unflatten(0, by_head))
         return ((weights[..., None] * value).sum(dim=2) + from_geometry).flatten(2)
+
+
+class GraphAttention(nn.Module):
+    """Ordinary self-attention merged with an EdgeConv: neighbours without their geometry, as in Model G."""
+
+    def __init__(self, width: int, heads: int, neighbors: int) -> None:
+        super().__init__()
+        self.neighbors = neighbors
+        self.attention = SelfAttention(width, heads)
+        self.edge = EdgeLinear(width, width)
+        self.out = JointLinear(2 * width, width)
+
+    def forward(self, x: Tensor, points: Tensor) -> Tensor:
+        neighbors = nearest_neighbors(points, points, self.neighbors)
+        return self.out(self.attention(x, points), _strongest_edge(self.edge, x, neighbors))
+
+
+def _strongest_edge(edge: EdgeLinear, x: Tensor, neighbors: Tensor) -> Tensor:
+    own, theirs = edge.terms(x, x)
+    return F.leaky_relu(own + max_pool(gather(theirs, neighbors), 2), LEAK)

@@ -1,5 +1,6 @@
 """Presets by name, and networks from configurations."""
 
+import math
 from typing import Any
 
 from pointmend import settings
@@ -14,10 +15,15 @@ from pointmend.models.seedformer.network import SeedFormer
 
 FAMILIES: dict[str, tuple[type, Any]] = {"pqdt": (PQDTConfig, PQDT), "seedformer": (SeedFormerConfig, SeedFormer)}
 PRESETS: dict[str, Any] = {**pqdt_presets.PRESETS, **seedformer_presets.PRESETS}
+DESCRIPTIONS = {**pqdt_presets.DESCRIPTIONS, **seedformer_presets.DESCRIPTIONS}
 
 
 def family_of(config: Any) -> str:
     return next(name for name, (kind, _) in FAMILIES.items() if isinstance(config, kind))
+
+
+def output_points(config: Any) -> int:
+    return int(config.queries * math.prod(config.upsample.rates))
 
 
 def build(config: Any) -> Network:
@@ -28,6 +34,6 @@ def build(config: Any) -> Network:
 
 def create_model(name: str, **overrides: Any) -> Network:
     """A network of a named preset with fresh weights. Keyword arguments replace values of its configuration."""
-    if name not in PRESETS:
+    if name.lower() not in PRESETS:
         raise PointmendError(f"unknown preset '{name}'; choose from {', '.join(PRESETS)}")
-    return build(settings.override(PRESETS[name], overrides))
+    return build(settings.override(PRESETS[name.lower()], overrides))

@@ -55,7 +55,9 @@ def load_weights(name_or_path: str | os.PathLike[str]) -> tuple[Network, ModelCa
         with safe_open(path, "pt") as file:
             text = (file.metadata() or {}).get(METADATA_KEY)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, OSError):
+    except OSError as error:
+        raise PointmendError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except SafetensorError:
         raise PointmendError(
             f"{path}: not a whole safetensors file; `pointmend import` converts the authors' checkpoints"
         ) from None

@@ -1,7 +1,5 @@
 """The upsample layer with every chain of linear layers multiplied out, and applied before rows are repeated."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F

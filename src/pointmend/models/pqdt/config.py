@@ -1,8 +1,11 @@
 """Every size and choice of a PQDT. The defaults are the authors' configuration."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from pointmend.layers.upsample import UpsampleConfig
+from pointmend.layers.checks import require, require_positive, require_same_length
+from pointmend.layers.edge_conv import GROUPS
+from pointmend.layers.upsample_config import UpsampleConfig
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,16 @@ class PQDTConfig:
 
     upsample: UpsampleConfig = UpsampleConfig(width=384, neighbors=8, query_hidden=384)  # noqa: RUF009
 
+    # The paper's Table 7, and its PFS task.
+    stages: Literal[1, 2] = 2  # with 1 there are no pseudo-queries, and the first encoder has the blocks of both
+    selection: bool = True
+    seed_source: Literal["sphere", "partial", "linear"] = "sphere"
+    encoding: Literal["geometric", "knn", "coordinates"] = "geometric"
+    guided: bool = False
+
     # Our additions, all off in the paper's network.
     proxy_width: int = 0  # of the features that guide upsampling; 0 for `width`
-    edge_gain: float = 1.0  # multiplies the first EdgeConv's initial weights on offsets, which are small beside positions
+    edge_gain: float = 1.0  # multiplies the first EdgeConv's initial weights on offsets, which are small
     position_bands: int = 0  # octaves of Fourier features beside the coordinates
     seed_reach: float = 1.0  # how far a seed can lie from its place inside the sphere, along an axis
     fresh_candidates: bool = False  # stage II offers input points that stage I did not
@@ -47,3 +57,27 @@ class PQDTConfig:
     assess: bool = False  # heads that judge the input and the output: see `Assessment`
     takes_box: bool = False  # the object's bounding box can be given as a hint
     refiner_width: int = 0  # of the patch network that corrects single points; 0 for none
+
+    def check(self) -> None:
+        require_positive(self, {"stem_blocks", "gumbel_scale", "proxy_width", "position_bands", "refiner_width"})
+        require_same_length(self, "stem_points", "stem_widths", "stem_heads", "stem_blocks")
+        require(
+            len(self.encoder_blocks) == len(self.decoder_blocks) == 2,
+            "settings encoder_blocks and decoder_blocks need two entries each",
+        )
+        for width in self.stem_widths:
+            require(width % (2 * GROUPS) == 0, f"setting 'stem_widths' takes multiples of {2 * GROUPS}, not {width}")
+        for width, heads in zip((self.width, *self.stem_widths), (self.heads, *self.stem_heads), strict=True):
+            require(width % heads == 0, f"a width of {width} cannot be split into {heads} heads")
+        require(self.geometry_width % 2 == 0, f"setting 'geometry_width' must be even, not {self.geometry_width}")
+        require(self.geometry_neighbors > 1, "setting 'geometry_neighbors' must be 2 or more")
+        candidates = self.stem_points[-1] + self.sphere_points
+        if self.stages == 2:
+            _require_enough(candidates, "pseudo_queries", self.pseudo_queries)
+            candidates = self.pseudo_queries
+        _require_enough(candidates + self.input_candidates, "queries", self.queries)
+        self.upsample.check()
+
+
+def _require_enough(candidates: int, name: str, count: int) -> None:
+    require(count <= candidates, f"setting '{name}' asks for {count} of only {candidates} candidates")

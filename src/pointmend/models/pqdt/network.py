@@ -3,17 +3,18 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pointmend.layers.mlp import MLP, JointLinear, leaky_relu
+from pointmend.layers.attention import attention_map
+from pointmend.layers.mlp import MLP, JointLinear, leaky_relu, max_pool
 from pointmend.layers.upsample import Upsampler
 from pointmend.models.losses import completion_loss
 from pointmend.models.network import Network
 from pointmend.models.pqdt.assessor import Assessor
 from pointmend.models.pqdt.config import PQDTConfig
-from pointmend.models.pqdt.seeds import SeedDecoder
-from pointmend.models.pqdt.selection import QuerySelection
+from pointmend.models.pqdt.seeds import SeedDecoder, SeedProjection
+from pointmend.models.pqdt.selection import FixedSelection, QuerySelection, Selected
 from pointmend.models.pqdt.stack import Stack
 from pointmend.models.pqdt.stem import Stem
 from pointmend.models.prediction import Prediction
@@ -30,7 +31,7 @@ class Summary(MLP):
         super().__init__([config.width, config.global_width, config.global_width], leaky_relu)
 
     def forward(self, *parts: Tensor) -> Tensor:
-        return super().forward(*parts).max(dim=1, keepdim=True).values
+        return max_pool(super().forward(*parts), 1, keepdim=True)
 
 
 class PQDT(Network):
@@ -39,6 +40,7 @@ class PQDT(Network):
 
     def __init__(self, config: PQDTConfig) -> None:
         super().__init__()
+        config.check()
         width, wide = config.width, config.global_width
         self.config = config
         self.register_buffer("noise", torch.tensor(float(config.gumbel_scale)), persistent=False)
@@ -46,15 +48,18 @@ class PQDT(Network):
         self.stem = Stem(config)
         self.project = MLP([config.stem_widths[-1], width, width], leaky_relu, batch_norm=True)
         self.box = MLP([BOX_NUMBERS, width, width]) if config.takes_box else None
-        self.first_encoder = Stack(config, config.encoder_blocks[0], decoder=False)
+        first_blocks = config.encoder_blocks[0] if config.stages == 2 else sum(config.encoder_blocks)
+        self.first_encoder = Stack(config, first_blocks, decoder=False)
         self.first_summary = Summary(config)
-        self.seeds = SeedDecoder(config)
-        self.first_selection = QuerySelection(config, config.pseudo_queries)
+        self.seeds = SeedProjection(config) if config.seed_source == "linear" else SeedDecoder(config)
 
-        self.second_encoder = Stack(config, config.encoder_blocks[1], decoder=False)
-        self.second_summary = Summary(config)
-        self.second_selection = QuerySelection(config, config.queries)
-        self.embed_queries = MLP([2 * wide + 3, wide, wide, width], leaky_relu)
+        # Without selection, the seeds are kept ahead of the input's points.
+        if config.stages == 2:
+            self.first_selection = _selection(config, config.pseudo_queries, slice(-config.pseudo_queries, None))
+            self.second_encoder = Stack(config, config.encoder_blocks[1], decoder=False)
+            self.second_summary = Summary(config)
+        self.second_selection = _selection(config, config.queries, slice(config.queries))
+        self.embed_queries = MLP([config.stages * wide + 3, wide, wide, width], leaky_relu)
         self.decoder = Stack(config, config.decoder_blocks[1], decoder=True)
         self.last_summary = Summary(config)
         self.proxies = JointLinear(wide + width + 3, config.proxy_width or width)
@@ -63,50 +68,80 @@ class PQDT(Network):
         self.assessor = Assessor(config) if config.assess else None
         self.refiner = Refiner(config.refiner_width) if config.refiner_width else None
 
+    @property
+    def guided(self) -> bool:
+        return self.config.guided
+
     def anneal(self, progress: float) -> None:
         self.noise.fill_(self.config.gumbel_scale * (1 + math.cos(math.pi * progress)) / 2)
 
-    def forward(self, points: Tensor, *, box: Tensor | None = None) -> Prediction:
-        """Restore (B, N, 3) points.
+    def forward(
+        self, points: Tensor, *, box: Tensor | None = None, guide: Tensor | None = None, attention: bool = False
+    ) -> Prediction:
+        self._check_input(points, guide)
+        source, two_stages = points.float(), self.config.stages == 2
+        points, centres, encoded = self._encode(source, box, guide)
+        record: list[Tensor] | None = [] if attention else None
+        summaries = [self.first_summary(encoded)]
+        seeds, x = self.seeds(points, encoded, summaries[0], record)
+        maps = [attention_map(seeds, centres, record.pop())] if record else []
+        candidates, x = torch.cat([centres, seeds], dim=1), torch.cat([encoded, x], dim=1)
 
-        `box` (B, 13) is for networks that take one: 1, the box's centre and the 3 x 3 matrix that maps a unit sphere to
-        the ellipsoid inside it; or zeros where the box is unknown.
-        """
-        points = points.float()
-        centres, x = self.stem(points)
-        x = self.project(x)
-        if self.box is not None:
-            x = x + self.box(points.new_zeros(len(points), BOX_NUMBERS) if box is None else box)[:, None]
-        encoded = self.first_encoder(x, centres)
-        first_summary = self.first_summary(encoded)
-        seeds, x = self.seeds(encoded, first_summary)
-        candidates = torch.cat([centres, seeds], dim=1)
-        pseudo = self.first_selection(candidates, torch.cat([encoded, x], dim=1), first_summary, self.noise)
+        if two_stages:
+            pseudo = self.first_selection(candidates, x, summaries[0], self.noise)
+            x = self.second_encoder(pseudo.queries, pseudo.points)
+            summaries.append(self.second_summary(x))
+            x = x + pseudo.features
+        else:
+            pseudo = Selected(candidates, x, x, ())
+        offered = self._input_candidates(points, centres)
+        x = F.pad(x, (0, 0, 0, offered.shape[1]))
+        chosen = self.second_selection(torch.cat([pseudo.points, offered], dim=1), x, summaries[-1], self.noise)
 
-        x = self.second_encoder(pseudo.queries, pseudo.points)
-        second_summary = self.second_summary(x)
-        offered = self._input_candidates(points)
-        x = F.pad(x + pseudo.features, (0, 0, 0, offered.shape[1]))
-        chosen = self.second_selection(torch.cat([pseudo.points, offered], dim=1), x, second_summary, self.noise)
-        x = self.embed_queries(first_summary, second_summary, chosen.points)
+        x = self.embed_queries(*summaries, chosen.points)
         if self.config.query_skip:
             x = x + chosen.features
-        x = self.decoder(x, chosen.points, chosen.queries)
+        if self.config.selection and not two_stages:
+            x = x + chosen.queries  # they are not the memory here, and the scores learn through them
+        keys, memory = (chosen.points, chosen.queries) if two_stages else (centres, encoded)
+        x = self.decoder(x, chosen.points, memory, record)
+        maps += [attention_map(chosen.points, keys, record.pop())] if record else []
         proxies = self.proxies(self.last_summary(x), x, chosen.points)
 
         stages, features = self.upsampler(chosen.points, chosen.points, proxies)
         assessment = None
         if self.assessor is not None:
-            assessment = self.assessor(points, centres, encoded, x, stages[-1], features)
+            assessment = self.assessor(source, centres, encoded, x, stages[-1], features)
         return Prediction(
-            stages, candidates, chosen.points, pseudo.points, (pseudo.ranking, chosen.ranking), assessment
+            stages,
+            seeds=candidates,
+            queries=chosen.points,
+            pseudo_queries=pseudo.points if two_stages else None,
+            rankings=pseudo.rankings + chosen.rankings,
+            assessment=assessment,
+            attention=tuple(maps),
         )
 
-    def _input_candidates(self, points: Tensor) -> Tensor:
+    def _encode(self, points: Tensor, box: Tensor | None, guide: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The input and its centres, each joined with the guide's if there is one, and the centres' features."""
+        centres, x = self.stem(points)
+        if guide is not None:
+            pairs = zip((points, centres, x), (guide.float(), *self.stem(guide.float())), strict=True)
+            points, centres, x = (torch.cat(pair, dim=1) for pair in pairs)
+        x = self.project(x)
+        if self.box is not None:
+            x = x + self.box(points.new_zeros(len(points), BOX_NUMBERS) if box is None else box)[:, None]
+        return points, centres, self.first_encoder(x, centres)
+
+    def _input_candidates(self, points: Tensor, centres: Tensor) -> Tensor:
         # The stem's centres are the first picks of the same sampling.
-        skipped = self.config.stem_points[-1] if self.config.fresh_candidates else 0
+        skipped = centres.shape[1] if self.config.fresh_candidates else 0
         return gather(points, farthest_points(points, skipped + self.config.input_candidates)[:, skipped:])
 
     def loss(self, prediction: Prediction, points: Tensor, target: Tensor) -> Tensor:
         """Eqs. 11 to 13."""
         return completion_loss([prediction.seeds, prediction.queries, *prediction.stages], target)
+
+
+def _selection(config: PQDTConfig, count: int, fixed_rows: slice) -> nn.Module:
+    return QuerySelection(config, count) if config.selection else FixedSelection(fixed_rows)

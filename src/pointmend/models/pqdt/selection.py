@@ -15,7 +15,7 @@ class Selected(NamedTuple):
     points: Tensor
     queries: Tensor  # the candidates' new embeddings
     features: Tensor  # the features that they came with
-    ranking: Ranking
+    rankings: tuple[Ranking, ...]  # one, or none if nothing was ranked
 
 
 class QuerySelection(nn.Module):
@@ -42,4 +42,15 @@ class QuerySelection(nn.Module):
             # Straight through: the gate is exactly 1, and its gradient tells whether more of a query would help.
             soft = scores.gather(1, best).sigmoid()[..., None]
             queries = queries * (1 + (soft - soft.detach()))
-        return Selected(gather(points, best), queries, gather(features, best), Ranking(points, scores))
+        return Selected(gather(points, best), queries, gather(features, best), (Ranking(points, scores),))
+
+
+class FixedSelection(nn.Module):
+    """Stands in for selection in Models A to C: the same `rows` are always kept, with their features as they are."""
+
+    def __init__(self, rows: slice) -> None:
+        super().__init__()
+        self.rows = rows
+
+    def forward(self, points: Tensor, features: Tensor, summary: Tensor, noise: Tensor) -> Selected:
+        return Selected(points[:, self.rows], features[:, self.rows], features[:, self.rows], ())

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from pointmend.layers.attention import Block, CrossAttention, SelfAttention
-from pointmend.layers.geometric import GeometricAttention
+from pointmend.layers.geometric import GeometricAttention, GraphAttention
 from pointmend.layers.mlp import MLP, fourier_features, leaky_relu
 from pointmend.models.pqdt.config import PQDTConfig
 
@@ -17,7 +17,7 @@ class Stack(nn.Module):
         self.bands = config.position_bands
         self.position = MLP([3 + 6 * self.bands, config.position_hidden, width], leaky_relu, batch_norm=True)
         attentions: list[nn.Module] = [
-            GeometricAttention(width, heads, config.geometry_neighbors, config.geometry_width),
+            _first_attention(config),
             *(SelfAttention(width, heads) for _ in range(blocks - 1)),
         ]
         self.blocks = nn.ModuleList(
@@ -25,8 +25,19 @@ class Stack(nn.Module):
             for attention in attentions
         )
 
-    def forward(self, x: Tensor, points: Tensor, memory: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, points: Tensor, memory: Tensor | None = None, record: list[Tensor] | None = None
+    ) -> Tensor:
+        """A `record` receives the last block's attention to the memory."""
         x = x + self.position(fourier_features(points, self.bands))
-        for block in self.blocks:
-            x = block(x, points, memory)
+        for place, block in enumerate(self.blocks, start=1):
+            x = block(x, points, memory, record if place == len(self.blocks) else None)
         return x
+
+
+def _first_attention(config: PQDTConfig) -> nn.Module:
+    if config.encoding == "coordinates":
+        return SelfAttention(config.width, config.heads)
+    if config.encoding == "knn":
+        return GraphAttention(config.width, config.heads, config.geometry_neighbors)
+    return GeometricAttention(config.width, config.heads, config.geometry_neighbors, config.geometry_width)

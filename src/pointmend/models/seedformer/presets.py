@@ -31,3 +31,9 @@ PRESETS = {
     "seedformer-pcn": SeedFormerConfig(upsample=UpsampleConfig(rates=(1, 4, 8))),
     "seedformer-compact": COMPACT,
 }
+
+DESCRIPTIONS = {
+    "seedformer": "SeedFormer as for ShapeNet-55 and ShapeNet-34",
+    "seedformer-pcn": "SeedFormer as for PCN",
+    "seedformer-compact": "SeedFormer at a size that trains on a CPU",
+}

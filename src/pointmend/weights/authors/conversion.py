@@ -1,6 +1,5 @@
 """From the authors' checkpoint to a network and its card, with every tensor accounted for."""
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ from torch import Tensor
 from pointmend import settings
 from pointmend.errors import PointmendError
 from pointmend.models.network import Network
-from pointmend.models.registry import build, family_of
+from pointmend.models.registry import build, family_of, output_points
 from pointmend.weights.authors.container import read_state
 from pointmend.weights.authors.names import NOT_WEIGHTS, UNUSED, authors_name
 from pointmend.weights.authors.sizes import ASSUMED, infer_config
@@ -52,7 +51,7 @@ def import_checkpoint(
     except PointmendError as error:
         raise PointmendError(f"{path}: {error}") from None
 
-    family, dense = family_of(config), config.queries * math.prod(config.upsample.rates) == PCN_POINTS
+    family, dense = family_of(config), output_points(config) == PCN_POINTS
     trained_on = trained_on or ("pcn" if family == "seedformer" and dense else "shapenet")
     card = replace(
         CARDS[trained_on],

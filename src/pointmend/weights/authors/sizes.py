@@ -17,7 +17,7 @@ ASSUMED = {
     "seedformer": ("encoder_points", "group_size", "queries", "upsample.neighbors"),
     "pqdt": (
         *("stem_points", "stem_heads", "stem_neighbors", "heads", "geometry_neighbors", "sphere_points"),
-        *("pseudo_queries", "input_candidates", "queries", "upsample.neighbors"),
+        *("pseudo_queries", "input_candidates", "queries", "upsample.neighbors", "guided"),
     ),
 }
 
