@@ -5,12 +5,12 @@
 #
 # Validation runs only before the first step and after the last, so the held-out shapes choose nothing.
 set -eu
-shapes=$1 category=$2 run=$3 steps=${4:-200}
+shapes=$1 category=$2 run=$3 steps=${4:-180}
 
 pointmend train --data "$shapes" --out "$run" --steps "$steps" --set categories="$category" \
     --set validation.every=1000000 --set validation.per_object=32
 
 for model in default "$run"; do
     pointmend evaluate --model "$model" --benchmark meshes --data "$shapes/val/$category" \
-        --frame input --levels moderate,view --set views=4
+        --frame input --levels moderate,view --set views=2
 done

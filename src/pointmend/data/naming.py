@@ -44,7 +44,8 @@ class _Name:
         spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part).lower() for part in self.bare.parts)
         self.parts = [re.findall(r"\d+|[^\W\d_]+", re.sub(r"ground.truth", "gt", part)) for part in spaced]
         marks = [(word, len(part) == 1) for part in self.parts for word in part if word in _MEANINGS]
-        self.word, self.alone = min(marks[::-1], key=lambda m: (_MEANINGS[m[0]][1], not m[1]), default=("", False))
+        marks.sort(key=lambda mark: (-_MEANINGS[mark[0]][1], mark[1]))  # by clarity, then by standing alone
+        self.word, self.alone = marks[-1] if marks else ("", False)
         self.role, tier = _MEANINGS.get(self.word, ("", -1))
         self.sure = tier == 0
 

@@ -45,7 +45,15 @@ def train(
     learner = Learner(plan.network, recipe, world)
     state = checkpoint.restore(out, saved, data.fingerprint, learner) if saved else State(data.fingerprint)
     with closing(Run(out, plan, data, learner, state)) as run:
-        Loop(run, display).go(math.inf if minutes is None else 60 * minutes)
+        try:
+            Loop(run, display).go(math.inf if minutes is None else 60 * minutes)
+        except torch.OutOfMemoryError:
+            raise PointmendError(
+                f"{world.device} is out of memory; --set accumulate={2 * recipe.accumulate} needs about half as much"
+            ) from None
+        except torch._dynamo.exc.TorchDynamoException as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise PointmendError(f"torch.compile failed ({cause}); go on with --set compile=false") from None
     return state
 
 
