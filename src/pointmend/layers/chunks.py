@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from pointmend.layers.precision import full_precision
+
 CHUNK_FLOATS = 640 * 256  # of the widest tensor, for each thread
 
 
@@ -22,7 +24,7 @@ def fold_norm(linear: nn.Linear, norm: nn.BatchNorm1d, chunks: Sequence[Tensor] 
     never has to exist whole. Gradients and running statistics are those of the ordinary batch norm.
     """
     assert norm.running_mean is not None and norm.running_var is not None
-    with torch.autocast(linear.weight.device.type, enabled=False):
+    with full_precision(linear.weight):
         mean, variance = norm.running_mean, norm.running_var
         if norm.training:
             count, centre, covariance = _moments([chunk.flatten(0, -2).to(mean.dtype) for chunk in chunks])

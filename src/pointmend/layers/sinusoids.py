@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 SPAN = 12.0  # covers every angle, and every distance inside the unit sphere, in the geometric embedding's units
-TERMS = 20  # Chebyshev polynomials that give each sinusoid over that span to within 2e-9
+TERMS = 16  # Chebyshev polynomials that give each sinusoid over that span to within 3e-6
 
 
 def sinusoids(t: Tensor, width: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Channel-wise attention over neighbours (SeedFormer, Eqs. 3 to 6)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import torch
@@ -67,19 +67,22 @@ class VectorAttention(nn.Module):
             # Eq. 6 adds region_i - region_j to every edge. Each half is cheaper to add at its own point.
             query, key, value = query + region, key + region, value - region
 
+        # Two passes over chunks of edges, because the second batch norm needs the statistics of them all.
         size = chunk_rows(batch * count, k * max(self.logits.weight.shape), points.device)
-        offsets, queries, keys, values = (
-            x.flatten(0, 1).split(size)
-            for x in (edges, query[:, :, None], gather(key, neighbors), gather(value, neighbors))
+        offsets, keys, values = (
+            x.flatten(0, 2).split(size * k) for x in (edges, gather(key, neighbors), gather(value, neighbors))
         )
-        deltas = self._encode(offsets)
-        relations = [q_i - k_j + delta for q_i, k_j, delta in zip(queries, keys, deltas, strict=True)]
+        relations, carried = [], []
+        queries = query.flatten(0, 1)[:, None].split(size)
+        for q_i, k_j, v_j, delta in zip(queries, keys, values, self._encode(offsets), strict=True):
+            relations.append((q_i + (delta - k_j).unflatten(0, (-1, k))).flatten(0, 1))
+            carried.append((v_j + delta).view(len(q_i), k, 1, -1))
         hidden = fold_norm(self.relation, self.relation_norm, relations)
         sums, means = [], []
-        for relation, v_j, delta in zip(relations, values, deltas, strict=True):
-            logits = self.logits(F.linear(relation, *hidden).relu())
-            weights = self._weigh(logits.unflatten(-1, (self.rate, -1)))  # (points, k, rate, C)
-            sums.append((weights * (v_j + delta)[:, :, None]).sum(dim=1))
+        for relation, value in zip(relations, carried, strict=True):
+            logits = self.logits(F.linear(relation, *hidden).relu_())
+            weights = self._weigh(logits.view(len(value), k, self.rate, -1))
+            sums.append((weights * value).sum(dim=1))
             if record is not None:
                 means.append(weights.mean(dim=-1).transpose(1, 2))
 
@@ -88,12 +91,13 @@ class VectorAttention(nn.Module):
         children = torch.cat(sums).unflatten(0, (batch, count))
         return (children if region is None else children + region[:, :, None]).flatten(1, 2)
 
-    def _encode(self, offsets: Sequence[Tensor]) -> Sequence[Tensor | float]:
+    def _encode(self, edges: Sequence[Tensor]) -> Iterator[Tensor | float]:
+        """Eq. 6 for each chunk in turn."""
         if self.position is None:
-            return [0.0] * len(offsets)
+            return (0.0 for _ in edges)
         first, second = self.position.linears
-        hidden = fold_norm(first, self.position.norms[0], offsets)
-        return [second(F.linear(chunk, *hidden).relu()) for chunk in offsets]
+        hidden = fold_norm(first, self.position.norms[0], edges)
+        return (second(F.linear(chunk, *hidden).relu_()) for chunk in edges)
 
     def _weigh(self, logits: Tensor) -> Tensor:
         if self.softmax == "none":

@@ -13,7 +13,7 @@ from pointmend import settings
 from pointmend.atomic import atomic_path
 from pointmend.errors import PointmendError
 from pointmend.models.network import Network
-from pointmend.models.registry import FAMILIES, build, family_of
+from pointmend.models.registry import FAMILIES, PRESETS, build, family_of
 from pointmend.weights.card import ModelCard
 
 FORMAT_VERSION = 1
@@ -31,6 +31,8 @@ def locate(name_or_path: str | os.PathLike[str]) -> Path:
     path = shipped_models().get(name_or_path) if isinstance(name_or_path, str) else None
     path = path or Path(name_or_path)
     path = path / "model.safetensors" if path.is_dir() else path
+    if not path.is_file() and name_or_path in PRESETS:
+        raise PointmendError(f"'{name_or_path}' is a preset and has no weights: train it, or import a checkpoint")
     if not path.is_file():
         raise PointmendError(f"{path}: no such model file; the shipped models are: {', '.join(shipped_models())}")
     return path
@@ -67,6 +69,8 @@ def load_weights(name_or_path: str | os.PathLike[str]) -> tuple[Network, ModelCa
         header = json.loads(text)
         if header["format_version"] > FORMAT_VERSION:
             raise PointmendError(f"format version {header['format_version']} needs a newer pointmend")
+        if header["family"] not in FAMILIES:
+            raise PointmendError(f"the network family {header['family']!r} needs a newer pointmend")
         config = settings.override(FAMILIES[header["family"]][0](), header["config"])
         card = settings.override(ModelCard(), header["card"])
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone

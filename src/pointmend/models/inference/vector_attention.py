@@ -1,5 +1,6 @@
 """Vector attention with its batch norms and biases folded away, one cached chunk of edges at a time."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -16,15 +17,15 @@ def flat_rows(index: Tensor, rows: int) -> Tensor:
 
 
 class Folded(NamedTuple):
-    """relu(x + b) is max(x, -b) + b, and that last b joins the next layer's bias. So a hidden layer has a `floor`."""
+    """The matrices are (in, out)."""
 
     position: Tensor
-    position_floor: Tensor
+    position_bias: Tensor
     delta: Tensor
     delta_bias: Tensor
     relation: Tensor
-    relation_floor: Tensor
-    logits: Tensor  # their bias is the same for all neighbours, so the softmax ignores it
+    floor: Tensor  # relu(x + b) is max(x, -b) + b, and that last b only shifts the logits of all neighbours alike
+    logits: Tensor  # to base 2, and without their bias, which the softmax ignores too
 
 
 class FastVectorAttention(Rewritten, VectorAttention):
@@ -37,10 +38,9 @@ class FastVectorAttention(Rewritten, VectorAttention):
         first, second = self.position.linears
         position, position_bias = fold_norm(first, self.position.norms[0])
         relation, relation_bias = fold_norm(self.relation, self.relation_norm)
-        delta_bias = second.weight @ position_bias + second.bias
-        return Folded(
-            position.T, -position_bias, second.weight.T, delta_bias, relation.T, -relation_bias, self.logits.weight.T
-        )
+        logits = self.logits.weight / math.log(2)
+        delta, relation, logits = (matrix.T.contiguous() for matrix in (second.weight, relation, logits))
+        return Folded(position.T, position_bias, delta, second.bias, relation, -relation_bias, logits)
 
     def fast_forward(
         self,
@@ -55,26 +55,30 @@ class FastVectorAttention(Rewritten, VectorAttention):
         if record is not None:
             return VectorAttention.forward(self, query, key, value, points, neighbors, region, record)
         folded: Folded = self._folded
-        batch, count, k = neighbors.shape
-        width, points = query.shape[-1], points.flatten(0, 1)
-        # With r = query_i - key_j + delta, an edge's value_j + delta is r + (value + key)_j - query_i. The weights sum
+        (batch, count, k), width = neighbors.shape, query.shape[-1]
+        # Whatever is linear in an edge's two ends is worked out per point, as its `own` term and a term for `theirs`.
+        # With r = query_i - key_j + delta, the edge's value_j + delta is r + (value + key)_j - query_i. The weights sum
         # to 1, so the last term can wait until after the sum, and delta never has to exist by itself.
-        query, carried = query.flatten(0, 1), (value + key).flatten(0, 1)
-        own, theirs = query + folded.delta_bias, -key.flatten(0, 1)
-        if region is not None:
-            own, theirs = own + region.flatten(0, 1), theirs - region.flatten(0, 1)
+        placed = (points - points[:, :1]) @ folded.position
+        asking, answering = (query, key) if region is None else (query + region, key + region)
+        own = torch.cat([placed + folded.position_bias, asking + folded.delta_bias], dim=-1).view(-1, 1, 2 * width)
+        theirs, carried = torch.cat([placed, answering], dim=-1).view(-1, 2 * width), (value + key).view(-1, width)
 
         result = query.new_empty(batch * count, self.rate, width)
         size = chunk_rows(len(result), k * max(folded.logits.shape), points.device)
-        chunks = (x.split(size) for x in (flat_rows(neighbors, count), points[:, None], own[:, None], result))
-        for index, centres, own_terms, out in zip(*chunks, strict=True):
-            edges = index.flatten()
-            offsets = (centres - points.index_select(0, edges).view(-1, k, 3)).view(-1, 3)
-            relation = theirs.index_select(0, edges)
-            relation.view(-1, k, width).add_(own_terms)
-            relation.addmm_((offsets @ folded.position).clamp_min_(folded.position_floor), folded.delta)
-            logits = (relation @ folded.relation).clamp_min_(folded.relation_floor) @ folded.logits
-            weights = logits.view(len(index), k, self.rate, -1).softmax(dim=1)
+        chunks = zip(
+            flat_rows(neighbors, count).view(-1).split(size * k), own.split(size), result.split(size), strict=True
+        )
+        for edges, own_terms, out in chunks:
+            terms = theirs.index_select(0, edges).view(-1, k, 2 * width)
+            position, relation = torch.sub(own_terms, terms, out=terms).view(-1, 2 * width).chunk(2, dim=1)
+            relation.addmm_(position.relu_(), folded.delta)
+            logits = ((relation @ folded.relation).clamp_min_(folded.floor) @ folded.logits).view(
+                len(out), k, self.rate, -1
+            )
+            weights = logits.sub_(logits.amax(dim=1, keepdim=True)).exp2_()
+            total = weights.sum(dim=1)
             values = carried.index_select(0, edges).add_(relation).view(-1, k, 1, width)
-            torch.sum(weights.mul_(values) if weights.shape[-1] == width else weights * values, dim=1, out=out)
-        return result.sub_(query[:, None]).view(batch, -1, width)
+            weighted = weights.mul_(values) if weights.shape[-1] == width else weights * values
+            torch.div(weighted.sum(dim=1), total, out=out)
+        return result.sub_(query.view(-1, 1, width)).view(batch, -1, width)

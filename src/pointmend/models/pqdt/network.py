@@ -101,8 +101,8 @@ class PQDT(Network):
         x = self.embed_queries(*summaries, chosen.points)
         if self.config.query_skip:
             x = x + chosen.features
-        if self.config.selection and not two_stages:
-            x = x + chosen.queries  # they are not the memory here, and the scores learn through them
+        if not two_stages:
+            x = x + chosen.queries  # with two stages they are the memory instead
         keys, memory = (chosen.points, chosen.queries) if two_stages else (centres, encoded)
         x = self.decoder(x, chosen.points, memory, record)
         maps += [attention_map(chosen.points, keys, record.pop())] if record else []

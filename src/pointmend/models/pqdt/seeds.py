@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pointmend.layers.mlp import MLP, leaky_relu
+from pointmend.layers.precision import full_precision
 from pointmend.models.pqdt.config import PQDTConfig
 from pointmend.models.pqdt.stack import Stack
 from pointmend.ops import farthest_points, gather
@@ -47,7 +48,7 @@ class SeedDecoder(nn.Module):
             starts = gather(points, farthest_points(points, len(self.sphere)))
         x = self.decoder(self.embed(summary, starts), starts, memory, record)
         weights = (self.query(x) @ self.key(x).transpose(1, 2) / math.sqrt(x.shape[-1])).float().softmax(dim=-1)
-        with torch.autocast(x.device.type, enabled=False):
+        with full_precision(x):
             base = weights @ starts
         return base + self.reach * torch.tanh(self.offset(x).float()), x
 

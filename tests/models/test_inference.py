@@ -1,0 +1,84 @@
+import copy
+
+import pytest
+import torch
+from models.small_networks import VARIANTS, clouds, describe, small, unsettled
+
+from pointmend.layers import chunks
+from pointmend.models.inference import REWRITES, rewrite
+
+ADDITIONS = {"upsample.refine": False, "upsample.position_bands": 2, "upsample.offset_limits": (0.4, 0.1)}
+RESTORER = ADDITIONS | {"assess": True, "takes_box": True, "guided": True, "proxy_width": 12, "geometry_width": 8}
+CASES = [("seedformer", {}), ("seedformer", ADDITIONS), ("pqdt", {}), ("pqdt", RESTORER), *VARIANTS[:-3]]
+
+
+def both_forms(family, changes=None):
+    plain = unsettled(small(family, changes)).eval().requires_grad_(False)
+    return plain, rewrite(copy.deepcopy(plain))
+
+
+def assert_same(a, b):
+    torch.testing.assert_close(vars(a), vars(b), atol=3e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("family", "changes"), CASES, ids=describe)
+def test_the_fast_form_equals_the_plain_one(family, changes, monkeypatch):
+    plain, fast = both_forms(family, changes)
+    for batch in (1, 3):
+        hints = {"box": clouds(batch, 13)[..., 0], "guide": clouds(batch, 40, seed=3) if plain.guided else None}
+        expected = plain(clouds(batch), **hints)
+        monkeypatch.setattr(chunks, "CHUNK_FLOATS", 2000)  # chunks that straddle clouds, and a short last one
+        assert_same(fast(clouds(batch), **hints), expected)
+        monkeypatch.undo()
+
+
+def test_the_fast_forms_really_run(monkeypatch):
+    _, fast = both_forms("pqdt")
+    for plain in REWRITES:
+        monkeypatch.setattr(plain, "forward", lambda *_: pytest.fail("a plain layer ran"))
+    assert fast(clouds()).points.isfinite().all()
+
+
+def test_clouds_beyond_the_polynomials_span():
+    plain, fast = both_forms("pqdt")
+    assert_same(fast(6 * clouds()), plain(6 * clouds()))
+
+
+@pytest.mark.parametrize("family", ["seedformer", "pqdt"])
+def test_attention_and_autocast_work_as_in_the_plain_form(family):
+    plain, fast = both_forms(family)
+    assert_same(fast(clouds(), attention=True), plain(clouds(), attention=True))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_same(fast(clouds()), plain(clouds()))
+
+
+def test_changed_weights_are_folded_afresh():
+    _, fast = both_forms("seedformer")
+    with torch.inference_mode():
+        fast(clouds())
+    other = small("seedformer", seed=7).eval()
+    fast.load_state_dict(other.state_dict())
+    assert_same(fast(clouds()), other(clouds()))
+
+
+def test_a_network_made_in_inference_mode():
+    with torch.inference_mode():
+        plain, fast = both_forms("pqdt")
+        assert_same(fast(clouds()), plain(clouds()))
+
+
+def test_the_fast_form_still_gives_gradients_and_trains():
+    gradients = []
+    for network in both_forms("seedformer"):
+        points = clouds().requires_grad_()
+        network(points).points.square().sum().backward()
+        network.train().requires_grad_()(clouds()).points.square().sum().backward()
+        gradients.append([points.grad, *(parameter.grad for parameter in network.parameters())])
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("family", ["seedformer", "pqdt"])
+def test_every_tensor_follows_the_network_to_another_device(family):
+    _, fast = both_forms(family)
+    fast(clouds())
+    assert fast.to("meta")(clouds().to("meta")).points.is_meta
