@@ -13,6 +13,7 @@ from pointmend.errors import PointmendError
 from pointmend.weights.card import ModelCard
 
 TREES = {"pcn": mini.pcn_tree, "pcn-cars": mini.pcn_tree, "occlusion": mini.occlusion_tree, "pfs": mini.pfs_tree}
+TREES["pfs-unguided"] = mini.pfs_tree
 
 
 def rng(seed=0):

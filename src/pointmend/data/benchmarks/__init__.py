@@ -8,7 +8,7 @@ from pointmend.data.benchmarks.kitti import KITTI
 from pointmend.data.benchmarks.meshes import Meshes
 from pointmend.data.benchmarks.occlusion import Occlusion
 from pointmend.data.benchmarks.pcn import PCN, PCNCars
-from pointmend.data.benchmarks.pfs import PFS
+from pointmend.data.benchmarks.pfs import PFS, UnguidedPFS
 from pointmend.data.benchmarks.shapenet import ShapeNet34, ShapeNet55, ShapeNetDeform, Unseen21
 from pointmend.data.benchmarks.source import BenchmarkPairs
 from pointmend.data.pair import PairSource
@@ -26,9 +26,10 @@ BENCHMARKS: dict[str, type[Benchmark]] = {
     "occlusion": Occlusion,
     "kitti": KITTI,
     "pfs": PFS,
+    "pfs-unguided": UnguidedPFS,
     "meshes": Meshes,
 }
-TRAINABLE = ("pcn", "pcn-cars", "shapenet55", "shapenet34", "deform", "occlusion", "pfs")
+TRAINABLE = ("pcn", "pcn-cars", "shapenet55", "shapenet34", "deform", "occlusion", "pfs", "pfs-unguided")
 
 
 def benchmark_type(name: str) -> type[Benchmark]:

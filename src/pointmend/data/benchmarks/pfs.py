@@ -1,6 +1,7 @@
 """PFS-style triples: a surface without its local features, a simplified cue for them, and the surface with them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -53,3 +54,10 @@ class PFS(Benchmark):
                     raise PointmendError(f"{folder}: has no file named {name}, so that triple is incomplete")
             self.files[name] = [paths[name] for paths in found]
         return [Item(CATEGORY, name) for name in self.files]
+
+
+class UnguidedPFS(PFS):
+    """The same triples with their guides withheld, to train the model that a guided one is measured against."""
+
+    def draw(self, item: Item, rng: np.random.Generator) -> Case:
+        return replace(super().draw(item, rng), guide=None)
