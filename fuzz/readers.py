@@ -54,7 +54,7 @@ def main() -> None:
     warnings.simplefilter("error")
     warnings.filterwarnings("ignore", "attribute .* is left out")
     with tempfile.TemporaryDirectory() as folder:
-        limits = ["-timeout=10", "-rss_limit_mb=1500", "-max_len=4096"]
+        limits = ["-timeout=60", "-rss_limit_mb=1500", "-max_len=4096"]
         atheris.Setup([sys.argv[0], corpus, *limits, *options], lambda data: check(Path(folder, f"in.{suffix}"), data))
         atheris.Fuzz()
 

@@ -61,6 +61,9 @@ _CORNERS = POINTS[[[0, 1, 2], [0, 2, 3], [0, 1, 4]]]
 _PADDED = "x y z _ rgba\nSIZE 4 4 4 1 4\nTYPE F F F U U\nCOUNT 1 1 1 4 1"
 _RECORDS = np.rec.fromarrays([*POINTS.T, *COLORS.T], names="X,Y,Z,r,g,b")
 _TABLE = lines(POINTS, COLORS, sep=",")
+_GERMAN_TABLE = _TABLE.replace(",", ";").replace(".", ",").replace("\n", ";\r\n")
+_SCANS = lines(POINTS[:2], [-9, 5], COLORS[:2]), lines(POINTS[2:], [1, 2, 3], COLORS[2:])
+_NORTHING_FIRST = lines(POINTS[:, [1, 0, 2]], sep=",", prefix='"P, a",')
 
 SAMPLES = {
     "color_mesh_ascii.ply": _ASCII_PLY,
@@ -113,12 +116,12 @@ SAMPLES = {
     "color_plain.txt": lines(POINTS, COLORS).encode(),
     "color_header.txt": f"x,y,z,red,green,blue\n{_TABLE}".encode(),
     "color_title.txt": f'Scan 3,2024,12,1,2,\n\n"X (m)","Y (m)","Z (m)",R,G,B\n,,,,,\n{_TABLE},,,,,\nEnd'.encode(),
-    "color_decimal_comma.txt": ("\ufeffX;Y;Z;R;G;B;\n" + _TABLE.replace(",", ";").replace(".", ",").replace("\n", ";\r\n")).encode(),
+    "color_decimal_comma.txt": f"\ufeffX;Y;Z;R;G;B;\n{_GERMAN_TABLE}".encode(),
     "color_reordered.txt": ("//B G R Z Y X\n5\n" + lines(COLORS[:, ::-1], POINTS[:, ::-1], sep="   ")).encode(),
-    "color_two_scans.txt": f"2\n{lines(POINTS[:2], [-9, 5], COLORS[:2])}3\n{lines(POINTS[2:], [1, 2, 3], COLORS[2:])}".encode(),
+    "color_two_scans.txt": f"2\n{_SCANS[0]}3\n{_SCANS[1]}".encode(),
     "normal_tabs.txt": ("# comment\n" + lines(POINTS, NORMALS, sep="\t").replace("\n", "\n\n")).encode(),
     "thousands.txt": lines(POINTS, sep=";").replace(".", ",").replace("1003", "1.003").encode(),
     "numbered.txt": lines(np.arange(1001, 1006), POINTS, sep=", ").encode(),
     "pandas.txt": (",0,1,2\n" + lines(np.arange(5), POINTS, sep=",")).encode(),
-    "labels.txt": ("Point,Northing,Easting,Elevation\n" + lines(POINTS[:, [1, 0, 2]], sep=",", prefix='"P, a",')).encode(),
-}  # fmt: skip
+    "labels.txt": f"Point,Northing,Easting,Elevation\n{_NORTHING_FIRST}".encode(),
+}

@@ -59,6 +59,7 @@ def test_a_cut_file_is_refused_or_whole(name, read_bytes):
 
 
 _BOMB = b"FIELDS x y z\nPOINTS 19000000\nDATA binary_compressed\n" + struct.pack("<II", 2, 228_000_000) + b"\0\0"
+_FIRST_LAYER_SIZE = struct.unpack_from("<I", SAMPLES["color_new.laz"], 96)[0] + 8 + 40 + 4
 _GLB = trimesh.creation.box().export(file_type="glb")
 
 
@@ -77,6 +78,8 @@ _GLB = trimesh.creation.box().export(file_type="glb")
         ("a.npy", npy(np.zeros((4, 100, 3))), "save each cloud on its own"),
         ("a.npy", npy(np.array([{}, {}])), "pickled"),
         ("a.las", patched("color_old.las", 100, "<I", 2**32 - 1), "more records"),
+        ("a.las", patched("color_old.las", 24, "<B", 72), "version 72.2"),
+        ("a.laz", patched("color_new.laz", _FIRST_LAYER_SIZE, "<I", 2**32 - 9), "does not match the table"),
         ("a.bin", SAMPLES["sweep.bin"][:-2], "truncated"),
         ("a.bin", b"some other file." * 9, "not a KITTI"),
         ("a.glb", _GLB[:-9], "truncated"),

@@ -77,6 +77,14 @@ def test_attributes_come_back(suffix, color, round_trip):
         assert found[name].dtype == values.dtype or suffix in (".xyz", ".csv"), name
 
 
+@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".las", ".xyz", ".csv"])
+def test_awkward_names_lose_no_values(suffix, round_trip):
+    names = ["x", "X", "a b", "a_b", "ns:tag", "_", "rgb", "", "é" * 40, "é" * 41, "bit_fields", "t (s)"]
+    cloud = round_trip(PointCloud(UTM, {name: np.arange(5.0) + 300.5 * at for at, name in enumerate(names, 1)}), suffix)
+    np.testing.assert_allclose(cloud.positions, UTM, rtol=0, atol=1e-9)
+    assert {values[0] for values in cloud.attributes.values()} >= {300.5 * at for at in range(1, len(names) + 1)}
+
+
 def test_trimesh_reads_our_ply(tmp_path):
     io.write(PointCloud(UTM, {"color": COLORS}, faces=np.array(TRIANGLES)), tmp_path / "a.ply")
     mesh = trimesh.load(tmp_path / "a.ply", process=False)

@@ -19,7 +19,8 @@ _ROWS_AT_ONCE = 1 << 18
 
 def _field_types(library: Any, points: Any) -> dict[str, np.dtype]:
     """The smallest type that holds each numeric field."""
-    prototype, types = library.StructureNode(points.prototype()), {}
+    prototype = library.StructureNode(points.prototype())
+    types: dict[str, np.dtype] = {}
     for index in range(prototype.childCount()):
         name = prototype.get(index).elementName()
         node = prototype[name]

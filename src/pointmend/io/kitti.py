@@ -15,7 +15,7 @@ _SAMPLE = 20_000
 
 def _has_rings(sample: np.ndarray) -> bool:
     rings = sample[4::5]
-    return len(rings) >= 20 and rings.any() and bool(np.isin(rings, np.arange(256)).all() and (sample % 1).any())
+    return bool(len(rings) >= 20 and rings.any() and np.isin(rings, np.arange(256)).all() and (sample % 1).any())
 
 
 def read(path: Path) -> PointCloud:

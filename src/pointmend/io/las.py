@@ -1,18 +1,18 @@
 """Reading LAS and LAZ, through laspy."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import laspy
 import numpy as np
 
 from pointmend.cloud import PointCloud
-from pointmend.errors import PointmendError, import_extra
+from pointmend.errors import PointmendError
 from pointmend.io.fields import Fields, to_cloud, unused_name
+from pointmend.io.las_checks import check_header, laz_backend
 from pointmend.io.limits import check_complete, check_size
 
 EXACT_SUFFIX = "_exact"
@@ -57,49 +57,6 @@ def _library_errors() -> Iterator[None]:
         raise PointmendError(f"is truncated or damaged: {str(error)[:150] or type(error).__name__}") from None
 
 
-def _unpack(file: BinaryIO, offset: int, code: str, what: str) -> tuple[Any, ...]:
-    size = struct.calcsize(code)
-    if not 0 <= offset <= file.seek(0, 2) - size:
-        raise PointmendError(f"is truncated: it ends before its {what}")
-    file.seek(offset)
-    return struct.unpack(code, file.read(size))
-
-
-def _check_header(file: BinaryIO, size: int) -> None:
-    """laspy believes the counts and lengths in a header, so compare them with the file's size first."""
-    if file.read(4) != b"LASF":
-        raise PointmendError("is not a LAS or LAZ file: it does not start with 'LASF'")
-    (minor,) = _unpack(file, 25, "<B", "header")
-    points_at, records = _unpack(file, 96, "<II", "header")
-    if points_at > size or 54 * records > points_at:
-        raise PointmendError("is truncated or damaged: its header describes more records than it holds")
-    if minor >= 4:
-        at, extended_records = _unpack(file, 235, "<QI", "header")
-        for _ in range(extended_records):
-            at += 60 + _unpack(file, at + 20, "<Q", "extended records")[0]
-            if at > size:
-                raise PointmendError("is truncated: it ends within its extended records")
-
-
-def _laz_backend(file: BinaryIO, header: laspy.LasHeader, size: int) -> laspy.LazBackend:
-    """The decompressor for this file, once its table of chunks is known to be plausible."""
-    description = header.vlrs[header.vlrs.index("LasZipVlr")].record_data
-    compressor, chunk_size, items = struct.unpack_from("<H10xI16xH", description)
-    if sum(struct.unpack_from("<" + "2xH2x" * items, description, 34)) != header.point_format.size:
-        raise PointmendError("is damaged: its compression record does not match its points")
-    if compressor == 1:
-        import_extra("laszip", "laszip", "compression by LASzip 1.2")
-        return laspy.LazBackend.Laszip
-    (table_at,) = _unpack(file, header.offset_to_point_data, "<q", "points")
-    if table_at == -1:
-        (table_at,) = _unpack(file, size - 8, "<q", "table of chunks")
-    (chunks,) = _unpack(file, table_at + 4, "<I", "table of chunks")
-    if chunks * header.point_format.size > size:
-        raise PointmendError(f"is damaged: it claims {chunks:,} compressed chunks")
-    check_complete(chunks * chunk_size, header.point_count)
-    return laspy.LazBackend.Lazrs
-
-
 def _records(records: Any) -> tuple[Record, ...]:
     return tuple(
         Record(vlr.user_id, vlr.record_id, _ascii(vlr.description), bytes(vlr.record_data_bytes()))
@@ -135,13 +92,13 @@ def read(path: Path) -> PointCloud:
     """Read every dimension, extra bytes included."""
     size = path.stat().st_size
     with path.open("rb") as file, _library_errors():
-        _check_header(file, size)
+        check_header(file, size)
         file.seek(0)
         header = laspy.LasHeader.read_from(file, read_evlrs=True)
         check_size(header.point_count, header.point_format.size)
         if not header.point_count:
             raise PointmendError("holds no points")
-        backend = _laz_backend(file, header, size) if header.are_points_compressed else None
+        backend = laz_backend(file, header, size) if header.are_points_compressed else None
         if backend is None:
             end = header.start_of_first_evlr if header.number_of_evlrs else size
             check_complete(max(end - header.offset_to_point_data, 0) // header.point_format.size, header.point_count)

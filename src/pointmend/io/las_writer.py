@@ -1,5 +1,6 @@
 """Writing LAS and LAZ, through laspy."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _ROWS_AT_ONCE = 1 << 19
 def _new_header(attributes: Fields, source: LasSource | None) -> laspy.LasHeader:
     """A header of the source's version and point format, with its records; LAS 1.4 for other clouds."""
     if source:
-        point_format, version = source.point_format, max(source.version, "1.2")
+        point_format, version = source.point_format, min(source.version, "1.4")
     else:
         point_format, version = (1 if "scan_angle_rank" in attributes else 8 if "nir" in attributes else 6), "1.4"
     if "color" in attributes:
@@ -75,6 +76,7 @@ def _split_attributes(attributes: Fields, header: laspy.LasHeader, color_step: i
             if not fits or values.dtype != dtype:
                 others[name + EXACT_SUFFIX] = values
         else:
+            name = re.sub(r"[:\x00-\x1f]", "_", name)  # NumPy allows no colon in a buffer's field names
             short = name.encode()[: _NAME_BYTES - 7].decode(errors="ignore")  # leaves room to number it
             name = name if values.ndim == 1 and len(name.encode()) <= _NAME_BYTES else short
             add_columns(others, name or "field", values, {"normal": ("NormalX", "NormalY", "NormalZ")})

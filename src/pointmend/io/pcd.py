@@ -165,7 +165,7 @@ def write(cloud: PointCloud, path: Path) -> None:
         else:
             columns[unused_name(header_word(name), {*columns, _PADDING, *_PACKED_COLORS})] = values
     viewpoint = cloud.metadata.get("viewpoint", (0, 0, 0, 1, 0, 0, 0))
-    header = {
+    header: dict[str, list[object]] = {
         "VERSION": ["0.7"],
         "FIELDS": list(columns),
         "SIZE": [values.dtype.itemsize for values in columns.values()],

@@ -117,4 +117,4 @@ def write(cloud: PointCloud, path: Path) -> None:
         file.write("\n".join([*lines, "end_header\n"]).encode())
         write_records(file, columns)
         if cloud.faces is not None:
-            write_records(file, {"size": np.full(len(cloud.faces), 3, np.uint8), "corners": np.int32(cloud.faces)})
+            write_records(file, {"size": np.full(len(cloud.faces), 3, np.uint8), "corners": cloud.faces.astype("i4")})
