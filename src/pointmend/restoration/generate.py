@@ -1,12 +1,13 @@
 """Which new points a restored cloud gets, and how many."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.clean import Support
 from pointmend.restoration.fill import Fans, apportion
+from pointmend.restoration.mirror import mirror_images
 from pointmend.restoration.predict import Guess
 from pointmend.restoration.scan import scramble
 
@@ -16,6 +17,11 @@ TOLERANCE = 0.05  # of the object's radius: confidence is the chance that the tr
 INCOMPLETE = 0.5
 UNSEEN = 0.3
 LEAST_GAP = 0.3  # in patch radii of the support: a guess that is nearer to the scan adds nothing to it
+MIRROR = True
+FEWEST_TO_MIRROR = 30
+REPLACED = 0.04
+REPLACED2 = 0.5
+CAP = 1.2
 THINNING = 1.0  # uncertain surface gets fewer points, in proportion to its confidence to this power
 
 
@@ -46,10 +52,23 @@ class Surface:
             missing &= (guess.unseen > UNSEEN) & (guess.incomplete > INCOMPLETE)
         confidence = _confidence(guess.error, guess.radius)
         missing &= confidence >= min_confidence
+        errors = [0.1 * np.sqrt(fans[0].areas) + 0.5 * support.noise + 1e-9]
+        if MIRROR and missing.sum() > FEWEST_TO_MIRROR:
+            spacing = 0.6 * float(np.sqrt(np.median(fans[0].areas)))
+            images = mirror_images(
+                seen, fans[0].normals, spacing, guess.points[missing], guess.error[missing], guess.radius
+            )
+            if len(images.points):
+                fans.append(Fans.of(images.points, images.normals, around=seen))
+                errors.append(images.error)
+                gaps = nearest_neighbors(guess.points, images.points, 1)[1][:, 0]
+                missing &= gaps > REPLACED * guess.radius + REPLACED2 * guess.error
         if missing.any():
-            fans.append(Fans.of(guess.points[missing], around=guess.points[~missing]))
-        between = _confidence(0.1 * np.sqrt(fans[0].areas) + 0.5 * support.noise + 1e-9, guess.radius)
-        return cls(fans, np.concatenate([between, confidence[missing]]), len(seen))
+            guessed = Fans.of(guess.points[missing], around=guess.points[~missing])
+            # Where the network is unsure it scatters a few points. They mark a possibility, not a wide surface.
+            fans.append(replace(guessed, areas=np.minimum(guessed.areas, CAP * _typical_area(guess.points))))
+            errors.append(guess.error[missing])
+        return cls(fans, _confidence(np.concatenate(errors), guess.radius), len(seen))
 
     def wanted(self, measured: int, total: int | None, min_confidence: float) -> tuple[np.ndarray, float]:
         """How many new points each point should get, given the number of measured ones; and the share of those to keep.
@@ -86,3 +105,7 @@ class Surface:
 def _confidence(error: np.ndarray, radius: float) -> np.ndarray:
     """Errors are taken to be exponentially distributed, as in training."""
     return 1 - np.exp(-TOLERANCE * radius / error)
+
+
+def _typical_area(points: np.ndarray) -> float:
+    return float(np.pi * np.median(nearest_neighbors(points[::4], points, 8)[1][:, -1]) ** 2 / 7)

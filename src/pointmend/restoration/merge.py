@@ -39,13 +39,13 @@ def _marked(given: dict[str, np.ndarray], moved: np.ndarray) -> dict[str, np.nda
     attributes = dict(given)
     origin = np.where(moved, Origin.CORRECTED, Origin.MEASURED).astype(np.uint8)
     earlier = attributes.pop("origin", origin)
-    if earlier.ndim == 1 and np.isin(earlier, list(Origin)).all():
+    if earlier.ndim == 1 and earlier.dtype.kind in "iuf" and np.isin(earlier, list(Origin)).all():
         origin = np.maximum(origin, earlier.astype(np.uint8))
     else:
-        attributes["scan_origin"] = earlier
+        attributes["source_origin"] = earlier
     confidence = attributes.pop("confidence", np.ones(len(moved), np.float32))
     if confidence.ndim != 1 or confidence.dtype.kind != "f":
-        attributes["scan_confidence"], confidence = confidence, np.ones(len(moved), np.float32)
+        attributes["source_confidence"], confidence = confidence, np.ones(len(moved), np.float32)
     return attributes | {"origin": origin, "confidence": confidence}
 
 

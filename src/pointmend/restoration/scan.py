@@ -23,7 +23,8 @@ CELL = 2e-3  # of the typical radius; the support has at most one point in a cel
 FARTHEST = 12.0  # typical radii; points beyond cannot belong to the object
 CHUNK = 1 << 18
 
-_SKEW = np.array([[0.7549, 0.5698, 0.3247], [-0.4142, 0.7321, -0.5413], [0.6180, -0.3028, -0.8284]])
+# Directions with irrational slopes, along which no two points of a grid coincide.
+_SKEW = np.sqrt([[59, 31, 11], [17, 53, 29], [37, 7, 67]]) * [[1, 1, 1], [-1, 1, -1], [1, -1, -1]] / 10
 _PRIMES = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 

@@ -1,0 +1,170 @@
+"""What comes back, whatever the model predicts."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial import KDTree
+
+import pointmend
+from pointmend import Origin, PointCloud, PointmendError, Restorer, create_model, degrade
+from pointmend.data.example import example_car
+from pointmend.restoration.fill import apportion
+from pointmend.weights.card import ModelCard
+
+
+def test_keep_measured_returns_every_finite_point_first(restorer, scan):
+    given = scan * 1.0000001 + 5e6
+    given[[3, 77]] = np.nan, np.inf, 0
+    result = restorer(PointCloud(given, {"id": np.arange(len(given))}), keep_measured=True)
+    finite = np.delete(np.arange(len(given)), [3, 77])
+    assert result.positions[: len(finite)].tobytes() == given[finite].tobytes()
+    assert result.attributes["id"][: len(finite)].tolist() == finite.tolist()
+    assert np.bincount(result.attributes["origin"]).tolist() == [len(finite), 0, len(result) - len(finite)]
+    assert result.metadata["report"]["non_finite"] == 2
+
+
+def test_attributes_stay_with_their_points_and_new_points_borrow_colour(restorer, truth):
+    rng = np.random.default_rng(0)
+    view = degrade.depth_scan(example_car(), np.array([1.0, 2, 6]), 1500, rng)
+    color = np.where(view.positions[:, :1] > 0, [255, 0, 0], [0, 0, 255]).astype(np.uint8)
+    outwards = view.attributes["normal"] * np.sign(view.attributes["normal"] @ [1.0, 2, 6])[:, None]
+    attributes = {"color": color, "normal": outwards, "id": np.arange(len(view)), "confidence": rng.random(len(view))}
+    result = restorer(PointCloud(view.positions, attributes, metadata={"crs": "kept"}))
+
+    generated = result.attributes["origin"] == Origin.GENERATED
+    old, new = result[~generated], result[generated]
+    for name, values in attributes.items():
+        np.testing.assert_array_equal(old.attributes[name], values[old.attributes["id"]])
+    assert (new.attributes["color"][new.positions[:, 0] > 0.7] == [255, 0, 0]).mean() > 0.98
+    assert (new.attributes["color"][new.positions[:, 0] < -0.7] == [0, 0, 255]).mean() > 0.98
+    np.testing.assert_allclose(np.linalg.norm(new.attributes["normal"], axis=1), 1, atol=1e-5)
+    assert new.attributes["normal"][new.positions[:, 2] < -0.7, 2].mean() < -0.4
+    assert result.metadata["crs"] == "kept"
+
+
+def test_the_report_adds_up(scan, whole):
+    report, origin = whole.metadata["report"], whole.attributes["origin"]
+    assert report["read"] == len(scan)
+    assert report["read"] - report["dropped"] + report["added"] == report["written"] == len(whole)
+    assert (report["corrected"], report["added"]) == ((origin == 1).sum(), (origin == 2).sum())
+    assert 0 < report["mean_move"] < report["largest_move"] < report["largest_reach"] < report["size"]
+
+
+@pytest.mark.parametrize(("count", "keep"), [(1, False), (700, False), (2000, True), (2001, True), (50001, False)])
+def test_points_gives_exactly_that_many(restorer, scan, count, keep):
+    assert len(restorer(scan, points=count, keep_measured=keep)) == count
+
+
+def test_a_dense_scan_stays_dense_and_new_surface_matches_it(restorer):
+    view = degrade.depth_scan(example_car(), np.array([1.0, 3, 6]), 60000, np.random.default_rng(0))
+    result = restorer(view.positions)
+    generated = result.attributes["origin"] == Origin.GENERATED
+    spacing = KDTree(result.positions).query(result.positions[::20], 9)[0][:, -1]
+    assert (~generated).sum() > 0.99 * len(view)
+    assert 0.7 < np.median(spacing[generated[::20]]) / np.median(spacing[~generated[::20]]) < 1.5
+
+
+@pytest.mark.parametrize("shape", ["fifty", "plane", "line", "turned", "tensor", "far point", "failures"])
+def test_odd_clouds_give_finite_results_of_the_right_size(restorer, scan, shape):
+    given = {
+        "fifty": scan[:50],
+        "plane": scan[:300] * [1, 1, 0],
+        "line": scan[:300] * [1, 0, 0],
+        "turned": scan[:300].T,
+        "tensor": torch.tensor(scan[:300], dtype=torch.float32),
+        "far point": np.vstack([scan[:300], [1e30, 0, 0]]),
+        "failures": np.vstack([scan[:300], np.zeros((900, 3))]),
+    }[shape]
+    result = restorer(given).positions
+    assert np.isfinite(result).all()
+    assert 3 < np.ptp(result, axis=0).max() < 15
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "cause"),
+    [
+        (np.full((100, 3), np.nan), {}, "only 0 finite points"),
+        (np.ones((100, 3)), {}, "identical"),
+        (np.repeat(np.eye(3), 40, axis=0), {}, "only 3 distinct"),
+        (np.zeros((100, 2)), {}, r"shape \(N, 3\)"),
+        (np.broadcast_to(np.zeros(3), (20_000_001, 3)), {}, "limit is 20,000,000"),
+        (None, {"points": 0}, "from 1 to"),
+        (None, {"points": 100, "keep_measured": True}, "cannot keep all"),
+        (None, {"min_confidence": 50}, "from 0 to 1"),
+        (None, {"up": "north"}, "up axis"),
+        (None, {"box": (0, 0, 0, 1, -1, 1)}, "must be positive"),
+        (None, {"box": (90, 0, 0, 4, 2, 2)}, "outside the box"),
+        (None, {"guide": np.zeros((100, 3))}, "not trained for guided"),
+    ],
+)
+def test_bad_requests_name_their_cause(scan, given, options, cause):
+    with pytest.raises(PointmendError, match=cause):
+        pointmend.restore(scan if given is None else given, **options)
+
+
+SITE = np.array([100, 200, 5])
+
+
+class Recorder(torch.nn.Module):
+    """Stands in for an imported network: it keeps its input and mirrors it in z."""
+
+    config = None
+
+    def __init__(self):
+        super().__init__()
+        self.flip = torch.nn.Parameter(torch.tensor([1.0, 1, -1]))
+
+    def forward(self, points):
+        self.seen = points[0].numpy()
+        return pointmend.Prediction((torch.cat([points, points * self.flip], dim=1),), points, points)
+
+
+@pytest.mark.parametrize("sampling", ["farthest", "repeat", "zero"])
+def test_imported_models_get_an_upright_object_in_the_complete_objects_frame(truth, sampling):
+    half = truth[truth[:, 2] > 0][:1500]
+    z_up = turned_z_up(half, yaw=30) + SITE
+    centre = turned_z_up(np.array([[0, 0.74, 0]]), yaw=30)[0] + SITE
+    network = Recorder()
+    card = ModelCard("unit-box", "y", 2048, sampling)
+    result = Restorer(network, card)(z_up, box=(*centre, 4.3, 1.84, 1.48, 30), up="z")
+
+    expected = (half - [0, 0.74, 0]) / np.linalg.norm([4.3, 1.84, 1.48])
+    assert network.seen.shape == (2048, 3)
+    assert KDTree(network.seen).query(expected)[0].max() < 2e-3
+    assert (
+        (np.abs(network.seen).sum(axis=1) == 0).sum() >= 548 if sampling == "zero" else network.seen.any(axis=1).all()
+    )
+    other_half = turned_z_up(truth[truth[:, 2] < 0], yaw=30) + SITE
+    assert KDTree(result.positions).query(other_half)[0].mean() < 0.05
+
+
+def turned_z_up(points, yaw):
+    x, y, z = points.T
+    cosine, sine = np.cos(np.radians(yaw)), np.sin(np.radians(yaw))
+    return np.column_stack([cosine * x + sine * z, sine * x - cosine * z, y])
+
+
+def test_without_a_box_their_frame_comes_from_our_completion(scan, truth):
+    network = Recorder()
+    Restorer(network, ModelCard("unit-sphere", "y"))(scan)
+    offsets = truth - truth.mean(axis=0)
+    expected = (scan - truth.mean(axis=0)) / np.linalg.norm(offsets, axis=1).max()
+    assert np.linalg.norm(network.seen.mean(axis=0) - expected.mean(axis=0)) < 0.1
+    assert network.seen.std(axis=0) == pytest.approx(expected.std(axis=0), rel=0.15)
+
+
+def test_a_guided_model_needs_and_uses_its_guide(scan):
+    torch.manual_seed(0)
+    guided = Restorer(create_model("pqdt-compact-guided").eval(), ModelCard(input_points=512))
+    with pytest.raises(PointmendError, match="needs a guide"):
+        guided(scan)
+    first, second = (guided(scan, guide=scan[:600] + lift, points=3000).positions for lift in (0, 0.5))
+    assert not np.allclose(first, second, atol=1e-3)
+
+
+def test_apportioning_is_exact_and_proportional():
+    rng = np.random.default_rng(0)
+    weights = rng.random(500)
+    counts = apportion(weights, 1234, rng.random(500))
+    assert counts.sum() == 1234
+    assert np.abs(counts - weights / weights.sum() * 1234).max() < 1.1

@@ -1,0 +1,45 @@
+"""An installed copy, not the checkout, restores a scan."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pointmend
+
+ROOT = Path(__file__).resolve().parents[1]
+OFFLINE = ["-q", "--no-deps", "--no-build-isolation", "--no-index"]
+OPTIONAL = ["trimesh", "laspy", "h5py", "pye57", "triton", "tensorboard"]
+
+
+def run(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_an_install_restores_a_scan_outside_the_checkout(route, tmp_path):
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
+        pytest.skip("not a git checkout")
+    pip, source = [sys.executable, "-m", "pip"], f"git+{ROOT.as_uri()}"
+    if route == "wheel":
+        run(*pip, "wheel", *OFFLINE, "-w", tmp_path, source)
+        [source] = tmp_path.glob("*.whl")
+        assert source.stat().st_size < 12e6
+    site = tmp_path / "site"
+    run(*pip, "install", *OFFLINE, "--target", site, source)
+    for name in OPTIONAL:  # restoring a PLY file needs none of these
+        (site / f"{name}.py").write_text("raise ImportError")
+
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert str(site) in run(sys.executable, "-c", "import pointmend; print(pointmend.__file__)", **options)
+    command = [sys.executable, site / "bin/pointmend"]
+    run(*command, "example", "-o", "scan.ply", **options)
+    run(*command, "restore", "scan.ply", "-o", "whole.ply", "--preview", "page.html", **options)
+    scan, whole = (pointmend.read(tmp_path / name).positions for name in ("scan.ply", "whole.ply"))
+    assert (whole[:, 2] < -0.5).mean() > 2 * (scan[:, 2] < -0.5).mean()  # the far side
+    assert (site / "pointmend/weights/shipped/NOTICE.md").is_file()
