@@ -59,7 +59,7 @@ def run() -> list[Row]:
                 measure(name),
                 "matmuls",
                 at_most=target,
-                note=f"authors' code, as reported: {theirs}",
+                note=f"authors', as reported: {theirs}",
             )
             for what, measure, figures in jobs
             for name, (target, theirs) in figures.items()

@@ -6,14 +6,17 @@ from models.small_networks import VARIANTS, clouds, describe, small, unsettled
 
 from pointmend.layers import chunks
 from pointmend.models.inference import REWRITES, rewrite
+from pointmend.models.inference.vector_attention import WORTH_COMPILING
 
+WIDE = {"upsample.attention_hidden": WORTH_COMPILING}
 ADDITIONS = {"upsample.refine": False, "upsample.position_bands": 2, "upsample.offset_limits": (0.4, 0.1)}
-RESTORER = ADDITIONS | {"assess": True, "takes_box": True, "guided": True, "proxy_width": 12, "geometry_width": 8}
+RESTORER = ADDITIONS | {"upsample.attention_hidden": 16}
+RESTORER |= {"assess": True, "takes_box": True, "guided": True, "proxy_width": 12, "geometry_width": 8}
 CASES = [("seedformer", {}), ("seedformer", ADDITIONS), ("pqdt", {}), ("pqdt", RESTORER), *VARIANTS[:-3]]
 
 
 def both_forms(family, changes=None):
-    plain = unsettled(small(family, changes)).eval().requires_grad_(False)
+    plain = unsettled(small(family, WIDE | (changes or {}))).eval().requires_grad_(False)
     return plain, rewrite(copy.deepcopy(plain))
 
 
@@ -27,7 +30,7 @@ def test_the_fast_form_equals_the_plain_one(family, changes, monkeypatch):
     for batch in (1, 3):
         hints = {"box": clouds(batch, 13)[..., 0], "guide": clouds(batch, 40, seed=3) if plain.guided else None}
         expected = plain(clouds(batch), **hints)
-        monkeypatch.setattr(chunks, "CHUNK_FLOATS", 2000)  # chunks that straddle clouds, and a short last one
+        monkeypatch.setattr(chunks, "CHUNK_FLOATS", 9000)  # chunks that straddle clouds, and a short last one
         assert_same(fast(clouds(batch), **hints), expected)
         monkeypatch.undo()
 
@@ -37,6 +40,13 @@ def test_the_fast_forms_really_run(monkeypatch):
     for plain in REWRITES:
         monkeypatch.setattr(plain, "forward", lambda *_: pytest.fail("a plain layer ran"))
     assert fast(clouds()).points.isfinite().all()
+
+
+def test_logits_too_large_to_exponentiate():
+    plain, fast = both_forms("seedformer", {"upsample.rates": [3]})
+    for network in (plain, fast):
+        network.upsampler.layers[0].split.attention.logits.weight.mul_(3000)
+    torch.testing.assert_close(fast(clouds()).points, plain(clouds()).points, atol=1e-3, rtol=0)
 
 
 def test_clouds_beyond_the_polynomials_span():
@@ -56,7 +66,7 @@ def test_changed_weights_are_folded_afresh():
     _, fast = both_forms("seedformer")
     with torch.inference_mode():
         fast(clouds())
-    other = small("seedformer", seed=7).eval()
+    other = small("seedformer", WIDE, seed=7).eval()
     fast.load_state_dict(other.state_dict())
     assert_same(fast(clouds()), other(clouds()))
 

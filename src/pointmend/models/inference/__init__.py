@@ -7,6 +7,7 @@ from torch import nn
 from pointmend.layers.geometric import GeometricAttention
 from pointmend.layers.upsample import UpsampleLayer
 from pointmend.layers.vector_attention import VectorAttention
+from pointmend.models.inference.affine import by_columns
 from pointmend.models.inference.base import Rewritten
 from pointmend.models.inference.geometric import FastGeometricAttention
 from pointmend.models.inference.upsample import FastUpsampleLayer
@@ -25,6 +26,8 @@ REWRITES: dict[type, type[Rewritten]] = {
 def rewrite(network: Module) -> Module:
     """Give every layer that has one its faster form, in place. Parameters and their names stay as they are."""
     for module in network.modules():
+        if isinstance(module, nn.Linear):
+            module.weight.data = by_columns(module.weight.data)
         faster = REWRITES.get(type(module))
         if faster is not None and faster.fits(module):
             module.__class__ = faster

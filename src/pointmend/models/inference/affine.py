@@ -7,12 +7,21 @@ import torch
 from torch import Tensor, nn
 
 
+def by_columns(weight: Tensor) -> Tensor:
+    """The same (out, in) matrix, laid out in memory as a linear layer reads it fastest."""
+    return weight.T.contiguous().T
+
+
 @dataclass(frozen=True)
 class Affine:
     """A bias plus a matrix times each of several named inputs."""
 
     weights: dict[str, Tensor]  # each (out, in)
     bias: Tensor
+
+    def __post_init__(self) -> None:
+        for name, weight in self.weights.items():
+            self.weights[name] = by_columns(weight)
 
     @staticmethod
     def of(layer: nn.Linear, *parts: "Affine | str") -> "Affine":

@@ -3,12 +3,16 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pointmend.layers.chunks import chunk_rows, fold_norm
 from pointmend.layers.vector_attention import VectorAttention
+from pointmend.models.inference import kernels
 from pointmend.models.inference.base import Rewritten
+
+WORTH_COMPILING = 128  # hidden channels; a narrower layer is done before the kernels would have loaded
 
 
 def flat_rows(index: Tensor, rows: int) -> Tensor:
@@ -31,7 +35,9 @@ class Folded(NamedTuple):
 class FastVectorAttention(Rewritten, VectorAttention):
     @staticmethod
     def fits(layer: VectorAttention) -> bool:
-        return layer.softmax == "softmax" and layer.position is not None and not layer.combined
+        hidden, width = layer.relation.weight.shape
+        usual = layer.softmax == "softmax" and layer.position is not None and not layer.combined
+        return usual and layer.logits.out_features == layer.rate * width and hidden >= WORTH_COMPILING
 
     def fold(self) -> Folded:
         assert self.position is not None
@@ -61,24 +67,20 @@ class FastVectorAttention(Rewritten, VectorAttention):
         # to 1, so the last term can wait until after the sum, and delta never has to exist by itself.
         placed = (points - points[:, :1]) @ folded.position
         asking, answering = (query, key) if region is None else (query + region, key + region)
-        own = torch.cat([placed + folded.position_bias, asking + folded.delta_bias], dim=-1).view(-1, 1, 2 * width)
-        theirs, carried = torch.cat([placed, answering], dim=-1).view(-1, 2 * width), (value + key).view(-1, width)
+        own = torch.stack([placed + folded.position_bias, asking + folded.delta_bias], dim=2).flatten(0, 1).numpy()
+        theirs = torch.stack([placed, answering], dim=2).flatten(0, 1).numpy()
+        carried, rows = (value + key).flatten(0, 1).numpy(), flat_rows(neighbors, count).numpy()
 
-        result = query.new_empty(batch * count, self.rate, width)
-        size = chunk_rows(len(result), k * max(folded.logits.shape), points.device)
-        chunks = zip(
-            flat_rows(neighbors, count).view(-1).split(size * k), own.split(size), result.split(size), strict=True
-        )
-        for edges, own_terms, out in chunks:
-            terms = theirs.index_select(0, edges).view(-1, k, 2 * width)
-            position, relation = torch.sub(own_terms, terms, out=terms).view(-1, 2 * width).chunk(2, dim=1)
-            relation.addmm_(position.relu_(), folded.delta)
-            logits = ((relation @ folded.relation).clamp_min_(folded.floor) @ folded.logits).view(
-                len(out), k, self.rate, -1
-            )
-            weights = logits.sub_(logits.amax(dim=1, keepdim=True)).exp2_()
-            total = weights.sum(dim=1)
-            values = carried.index_select(0, edges).add_(relation).view(-1, k, 1, width)
-            weighted = weights.mul_(values) if weights.shape[-1] == width else weights * values
-            torch.div(weighted.sum(dim=1), total, out=out)
-        return result.sub_(query.view(-1, 1, width)).view(batch, -1, width)
+        result, room = np.empty((len(rows), self.rate, width), np.float32), np.empty(self.rate * width, np.float32)
+        size = chunk_rows(len(rows), k * max(folded.logits.shape), points.device)
+        for start in range(0, len(rows), size):
+            chunk = slice(start, start + size)
+            edges = query.new_empty(2, len(rows[chunk]), k, width)
+            kernels.start_edges(rows[chunk], own[chunk], theirs, edges.numpy())
+            position, relation = edges.flatten(1, 2).unbind()
+            hidden = (relation.addmm_(position, folded.delta) @ folded.relation).clamp_min_(folded.floor)
+            logits = (hidden @ folded.logits).view(-1, k, self.rate * width)
+            kernels.subtract_maximum(logits.numpy(), room)
+            weights = logits.exp2_().view(-1, k, self.rate, width).numpy()
+            kernels.weighted_means(rows[chunk], weights, edges.numpy()[1], carried, room, result[chunk])
+        return torch.from_numpy(result).sub_(query.reshape(-1, 1, width)).view(batch, -1, width)
