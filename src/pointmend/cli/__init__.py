@@ -1,7 +1,6 @@
 """The `pointmend` command. Each verb lives in its own file and imports what it needs only when it runs."""
 
 import importlib
-import importlib.util
 import sys
 from typing import Annotated
 
@@ -10,12 +9,11 @@ import typer
 from pointmend import __version__
 from pointmend.errors import PointmendError
 
-VERBS = ["restore", "info", "view", "compare", "degrade", "example", "train", "evaluate", "generate", "import_", "models"]
+VERBS = "restore info view compare degrade example train evaluate generate import_ models"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _verb in VERBS:
-    if importlib.util.find_spec(f"pointmend.cli.{_verb}"):
-        app.command(_verb.rstrip("_"))(importlib.import_module(f"pointmend.cli.{_verb}").command)
+for _verb in VERBS.split():
+    app.command(_verb.rstrip("_"))(importlib.import_module(f"pointmend.cli.{_verb}").command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -75,7 +75,7 @@ def _cast(vertices: np.ndarray, faces: np.ndarray, rays: np.ndarray) -> tuple[np
             right = _bin(max(ax / az, bx / bz, cx / cz) + 1e-12, x_low, x_scale, side)
             top = _bin(min(ay / az, by / bz, cy / cz) - 1e-12, y_low, y_scale, side)
             bottom = _bin(max(ay / az, by / bz, cy / cz) + 1e-12, y_low, y_scale, side)
-        # A ray passes through the triangle if it is on the same side of the three planes through the sensor and an edge.
+        # A ray meets the triangle if it is on the same side of the three planes through the sensor and an edge.
         ux, uy, uz = by * cz - bz * cy, bz * cx - bx * cz, bx * cy - by * cx
         vx, vy, vz = cy * az - cz * ay, cz * ax - cx * az, cx * ay - cy * ax
         wx, wy, wz = ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx

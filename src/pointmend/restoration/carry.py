@@ -4,7 +4,7 @@ import numpy as np
 
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.clean import Support
-from pointmend.restoration.scan import CELL, Scan, chunks
+from pointmend.restoration.scan import CELL, Scan, chunks, scramble
 
 NEAREST = 4
 REACH = 0.8  # in patch radii: farther than this from the support, a point is suspected of being an outlier
@@ -51,3 +51,12 @@ def _alone(suspects: np.ndarray, support: Support, count: int) -> np.ndarray:
     usual = np.median(support.radii) * np.sqrt(len(support.radii) / count * COMPANY / 32)
     distances = nearest_neighbors(suspects, suspects, COMPANY + 1)[1][:, -1]
     return (distances > 2.5 * usual) | (distances == 0) | (np.abs(suspects).max(axis=1) > 50)
+
+
+def thinned(scan: Scan, stays: np.ndarray, count: int) -> np.ndarray:
+    """`count` of the points that stay, as if picked at random."""
+    rows = np.flatnonzero(stays)
+    luck = np.concatenate([scramble(64 * scan.frame.enter(scan.cloud.positions[part])) for part in chunks(rows)])
+    fewer = np.zeros_like(stays)
+    fewer[rows[np.argpartition(luck, max(count - 1, 0))[:count]]] = True
+    return fewer

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, describe_box, input_frame
 from pointmend.geometry.visibility import spread_directions
 from pointmend.models.network import Network
@@ -64,6 +65,8 @@ def predict(
         described = np.stack([describe_box(frame, box.centre, box.half_edges) for frame in frames])
         hints["box"] = torch.from_numpy(np.round(described * GRID) / GRID).to(device)
     prediction = network(batch(inputs), **hints)
+    if not prediction.points.isfinite().all():
+        raise PointmendError("the model's output is not finite; its weights are broken")
     outputs = [frame.leave(cloud) for frame, cloud in zip(frames, _array(prediction.points), strict=True)]
     if prediction.assessment is None:
         # Without the network's own opinion, a point is trusted less the farther it is from the scan.

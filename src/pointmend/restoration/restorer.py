@@ -13,22 +13,18 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io import MOST_POINTS
 from pointmend.models.network import Network
-from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.box import Box, check_box, frame_from_box, frame_from_whole, upright_axes
-from pointmend.restoration.carry import carry
+from pointmend.restoration.carry import carry, thinned
 from pointmend.restoration.clean import Support, clean
-from pointmend.restoration.generate import MOST_NEW, NewPoints, Surface
+from pointmend.restoration.generate import MOST_NEW, Surface
 from pointmend.restoration.merge import merge
 from pointmend.restoration.predict import Guess, predict
-from pointmend.restoration.report import Report, unexplained_share, warnings_for
-from pointmend.restoration.scan import Scan, chunks, scramble
+from pointmend.restoration.report import make_report
+from pointmend.restoration.scan import Scan
+from pointmend.restoration.verdict import followed, judged, unshifted
 from pointmend.weights.card import ModelCard
 from pointmend.weights.files import DEFAULT_MODEL
 from pointmend.weights.loading import load_for_inference
-
-DISTORTED = 0.6
-FOREIGN = 0.5
-MOST_FOREIGN = 0.6
 
 
 class Restorer:
@@ -79,19 +75,16 @@ class Restorer:
 
         support = clean(scan.support, getattr(self._network, "refiner", None))
         guess = self._guess(scan, support, numbers, upright, guide)
-        support = _follow(support, guess) if guide is not None else _judged(support, guess)
-        if not np.isfinite(guess.points).all():
-            raise PointmendError("the model's output is not finite; its weights are broken")
+        support = followed(support, guess) if guide is not None else judged(support, guess)
         if keep_measured:
-            # New surface has to meet the points where they are, so it takes on their distortion.
-            guess, support = _unshifted(guess, support)
+            guess, support = unshifted(guess, support)
         stays, moves = (np.ones(len(scan.cloud), bool), None) if keep_measured else carry(scan, support)
         dropped = len(stays) - int(stays.sum())
 
         surface = Surface.of(support, guess, min_confidence)
         wanted, share = surface.wanted(len(stays) - dropped, points, min_confidence)
         if points is not None and share < 1 and not keep_measured:
-            stays = _thinned(scan, stays, min(round(share * stays.sum()), points))
+            stays = thinned(scan, stays, min(round(share * stays.sum()), points))
         count = min(round(wanted.sum()), MOST_NEW) if points is None else points - int(stays.sum())
         new = surface.sample(wanted, count)
 
@@ -102,7 +95,7 @@ class Restorer:
         lengths = np.linalg.norm(moves, axis=1)
         result = merge(measured, lengths > 0 if len(moves) else np.zeros(len(measured), bool), new, scan.frame)
         result.metadata.pop("non_finite", None)
-        report = _report(scan, support, guess, dropped, lengths[lengths > 0], new, result)
+        report = make_report(scan, support, guess, dropped, lengths[lengths > 0], new.points, result)
         result.metadata["report"] = dataclasses.asdict(report)
         return result
 
@@ -158,57 +151,3 @@ def restore(
 
 
 _load_once = functools.cache(Restorer.load)
-
-
-def _judged(support: Support, guess: Guess) -> Support:
-    """The support with the network's verdict on distortion and on other objects."""
-    if guess.foreign is None or guess.shift is None:
-        return support
-    foreign, shift = np.zeros_like(support.foreign), np.zeros_like(support.shift)
-    foreign[~support.stray] = guess.foreign > max(FOREIGN, np.quantile(guess.foreign, 1 - MOST_FOREIGN))
-    if guess.distorted > DISTORTED:
-        shift[~support.stray] = guess.shift
-    return dataclasses.replace(support, foreign=foreign, shift=shift)
-
-
-def _follow(support: Support, guess: Guess) -> Support:
-    """The support moved onto the guess wherever the two part, since a guide asks for the surface to change."""
-    nearest = guess.points[nearest_neighbors(support.denoised, guess.points, 4)[0]].mean(axis=1)
-    heights = np.einsum("ni,ni->n", nearest - support.denoised, support.normals)
-    return dataclasses.replace(support, shift=heights[:, None] * support.normals)
-
-
-def _unshifted(guess: Guess, support: Support) -> tuple[Guess, Support]:
-    nearest, gaps = nearest_neighbors(guess.points, support.corrected, 8)
-    points = guess.points - support.shift[nearest].mean(axis=1) * np.exp(-np.square(gaps[:, :1] / 0.2))
-    return dataclasses.replace(guess, points=points), dataclasses.replace(support, shift=np.zeros_like(support.shift))
-
-
-def _thinned(scan: Scan, stays: np.ndarray, count: int) -> np.ndarray:
-    rows = np.flatnonzero(stays)
-    luck = np.concatenate([scramble(64 * scan.frame.enter(scan.cloud.positions[part])) for part in chunks(rows)])
-    thinned = np.zeros_like(stays)
-    thinned[rows[np.argpartition(luck, max(count - 1, 0))[:count]]] = True
-    return thinned
-
-
-def _report(
-    scan: Scan, support: Support, guess: Guess, dropped: int, moves: np.ndarray, new: NewPoints, result: PointCloud
-) -> Report:
-    scale, unexplained = scan.frame.scale, unexplained_share(support, guess)
-    reach = nearest_neighbors(new.points[:: len(new.points) // 4096 + 1], scan.support, 1)[1] if len(new.points) else []
-    return Report(
-        read=len(scan.cloud) + scan.non_finite,
-        non_finite=scan.non_finite,
-        dropped=dropped,
-        corrected=len(moves),
-        added=len(new.points),
-        written=len(result),
-        size=float(np.linalg.norm([np.ptp(column) for column in result.positions.T])),
-        mean_move=scale * float(np.mean(moves)) if len(moves) else 0.0,
-        largest_move=scale * float(np.max(moves, initial=0)),
-        mean_reach=scale * float(np.mean(reach)) if len(reach) else 0.0,
-        largest_reach=scale * float(np.max(reach, initial=0)),
-        unexplained=unexplained,
-        warnings=warnings_for(unexplained, dropped / len(scan.cloud)),
-    )

@@ -17,7 +17,7 @@ COARSE_TARGET = 3  # target points for each point of a coarse stage
 
 
 def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
-    """The terms to add up, by name. Distances count in the object's unit sphere, however little of it the input shows."""
+    """The terms to add up, by name. Distances count in the object's unit sphere, whatever part the input shows."""
     unit = batch.labels["unit"][:, None]
     coarse = [prediction.seeds, *prediction.stages[:-1]]
     terms = {
