@@ -24,11 +24,11 @@ def _clouds(batch: int) -> tuple[Tensor, Tensor]:
     return torch.stack([cloud[cloud[:, 0] > 0][:2048] for cloud in whole]), whole
 
 
-def _in_units(job: Callable[[], object], repeats: int) -> float:
-    """The job's best time over that of the unit, which runs often enough in a row to meet the same disturbances."""
+def _in_units(job: Callable[[], object], repeats: int, length: int) -> float:
+    """The job's best time over the unit's. The unit runs `length` times in a row: a shorter run would be luckier."""
     a, b = torch.rand(2, 1024, 1024)
-    seconds, units = race(job, lambda: [torch.matmul(a, b).shape for _ in range(10)], repeats=repeats)
-    return 10 * seconds / units
+    seconds, units = race(job, lambda: [torch.matmul(a, b).shape for _ in range(length)], repeats=repeats)
+    return length * seconds / units
 
 
 def _inference(name: str) -> float:
@@ -36,7 +36,7 @@ def _inference(name: str) -> float:
         save_weights(create_model(name), ModelCard(), Path(folder, "model.safetensors"))
         network = load_model(folder)
     points, _ = _clouds(1)
-    return _in_units(lambda: network(points), repeats=5)
+    return _in_units(lambda: network(points), repeats=5, length=INFERENCE[name][0])
 
 
 def _training(name: str) -> float:
@@ -46,7 +46,7 @@ def _training(name: str) -> float:
         network.zero_grad()
         network.loss(network(points), points, target).backward()
 
-    return _in_units(step, repeats=2) / BATCH
+    return _in_units(step, repeats=2, length=TRAINING[name][0]) / BATCH
 
 
 def run() -> list[Row]:

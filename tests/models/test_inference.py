@@ -5,14 +5,19 @@ import torch
 from models.small_networks import VARIANTS, clouds, describe, small, unsettled
 
 from pointmend.layers import chunks
+from pointmend.layers.mlp import MLP, leaky_relu
 from pointmend.models.inference import REWRITES, rewrite
+from pointmend.models.inference.query_mlp import FastQueryMLP
 from pointmend.models.inference.vector_attention import WORTH_COMPILING
+from pointmend.models.pqdt.presets import ABLATIONS
 
 WIDE = {"upsample.attention_hidden": WORTH_COMPILING}
 ADDITIONS = {"upsample.refine": False, "upsample.position_bands": 2, "upsample.offset_limits": (0.4, 0.1)}
 RESTORER = ADDITIONS | {"upsample.attention_hidden": 16}
 RESTORER |= {"assess": True, "takes_box": True, "guided": True, "proxy_width": 12, "geometry_width": 8}
-CASES = [("seedformer", {}), ("seedformer", ADDITIONS), ("pqdt", {}), ("pqdt", RESTORER), *VARIANTS[:-3]]
+WIDE_QUERIES = {"global_width": 256}
+CASES = [("pqdt", WIDE_QUERIES), ("pqdt", WIDE_QUERIES | ABLATIONS["a"])]
+CASES += [("seedformer", {}), ("seedformer", ADDITIONS), ("pqdt", {}), ("pqdt", RESTORER), *VARIANTS[:-3]]
 
 
 def both_forms(family, changes=None):
@@ -37,9 +42,20 @@ def test_the_fast_form_equals_the_plain_one(family, changes, monkeypatch):
 
 def test_the_fast_forms_really_run(monkeypatch):
     _, fast = both_forms("pqdt")
-    for plain in REWRITES:
+    for plain in REWRITES.keys() - {MLP}:
         monkeypatch.setattr(plain, "forward", lambda *_: pytest.fail("a plain layer ran"))
     assert fast(clouds()).points.isfinite().all()
+
+
+@pytest.mark.parametrize("spread", [0, 1, 1000], ids=["no unit bends", "some do", "all do"])
+def test_the_query_mlp_is_exact_however_many_units_change_sign(spread):
+    torch.manual_seed(0)
+    layer = MLP([2 * 20 + 3, 256, 256, 8], leaky_relu).eval().requires_grad_(False)
+    parts = torch.randn(3, 1, 20), torch.randn(3, 1, 20), spread * clouds(3)
+    assert FastQueryMLP.fits(layer)
+    torch.testing.assert_close(
+        FastQueryMLP.fast_forward(layer, *parts), layer(*parts), atol=1e-6 * (1 + spread), rtol=1e-5
+    )
 
 
 def test_logits_too_large_to_exponentiate():

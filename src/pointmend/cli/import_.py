@@ -34,10 +34,10 @@ def command(
     imported = import_checkpoint(checkpoint, trained_on and trained_on.lower(), overrides)
     network, card = imported.network, imported.card
     save_weights(network, card, output)
-    assumed = (f"{name}={json.dumps(value, separators=',:')}" for name, value in imported.assumed.items())
+    assumed = (f"{name}={json.dumps(value, separators=(',', ':'))}" for name, value in imported.assumed.items())
     print(f"wrote {typer.format_filename(output)}: a {type(network).__name__}", end=" ")
     print(f"of {sum(tensor.numel() for tensor in network.parameters()):,} parameters")
-    print(f"tensors: {imported.used} used, {imported.ignored} that the authors' network stores but never applies")
+    print(f"tensors: {imported.used} used, {imported.ignored} that are no weights or that the authors never apply")
     print(f"assumed (--set changes them): {' '.join(assumed)}")
     print(f"trained on (--trained-on changes it): {imported.trained_on}")
     print(f"expects: {card.input_points} points, {card.up} up, in the {card.frame} frame of the complete object")

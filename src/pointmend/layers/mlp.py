@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -43,6 +44,9 @@ class JointLinear(nn.Linear):
 
 class MLP(nn.Module):
     """Linear layers of the given widths, with an activation and optionally a batch norm between them."""
+
+    linears: Any  # a ModuleList, which cannot be told the type of its items
+    norms: Any
 
     def __init__(
         self, widths: Sequence[int], activation: Callable[[], nn.Module] = nn.ReLU, batch_norm: bool = False

@@ -1,29 +1,30 @@
 """Faster forms of the costliest layers, for inference on a CPU. Each computes what its plain layer does."""
 
-from typing import TypeVar
-
 from torch import nn
 
 from pointmend.layers.geometric import GeometricAttention
+from pointmend.layers.mlp import MLP
 from pointmend.layers.upsample import UpsampleLayer
 from pointmend.layers.vector_attention import VectorAttention
 from pointmend.models.inference.affine import by_columns
 from pointmend.models.inference.base import Rewritten
 from pointmend.models.inference.geometric import FastGeometricAttention
+from pointmend.models.inference.query_mlp import FastQueryMLP
 from pointmend.models.inference.upsample import FastUpsampleLayer
 from pointmend.models.inference.vector_attention import FastVectorAttention
+from pointmend.models.network import Network
 
 __all__ = ["rewrite"]
 
-Module = TypeVar("Module", bound=nn.Module)
 REWRITES: dict[type, type[Rewritten]] = {
     GeometricAttention: FastGeometricAttention,
+    MLP: FastQueryMLP,
     UpsampleLayer: FastUpsampleLayer,
     VectorAttention: FastVectorAttention,
 }
 
 
-def rewrite(network: Module) -> Module:
+def rewrite(network: Network) -> Network:
     """Give every layer that has one its faster form, in place. Parameters and their names stay as they are."""
     for module in network.modules():
         if isinstance(module, nn.Linear):
@@ -31,4 +32,7 @@ def rewrite(network: Module) -> Module:
         faster = REWRITES.get(type(module))
         if faster is not None and faster.fits(module):
             module.__class__ = faster
+    last = network.get_submodule(f"upsampler.layers.{len(network.config.upsample.rates) - 1}")
+    if isinstance(last, FastUpsampleLayer):
+        last.keeps_features = getattr(network, "assessor", None) is not None
     return network

@@ -52,6 +52,8 @@ class FoldedLayer:
 
 
 class FastUpsampleLayer(Rewritten, UpsampleLayer):
+    keeps_features = True  # False returns them with no rows, where nothing reads them; they are the largest tensor
+
     @staticmethod
     def fits(layer: UpsampleLayer) -> bool:
         return layer.regional and isinstance(layer.split, UpsampleTransformer)
@@ -88,11 +90,13 @@ class FastUpsampleLayer(Rewritten, UpsampleLayer):
         on_own, on_pooled, on_region = linear.weight.split([own.shape[-1], own.shape[-1], seed_features.shape[-1]], 1)
         query = interpolate(F.linear(seed_features, on_region) + F.linear(own.amax(1, True), on_pooled, linear.bias))
         inputs = {"query": query.flatten(0, 1).addmm_(own.flatten(0, 1), on_own.T).relu_()}
+        del own, query
         if features is not None:
             inputs["features"] = features.flatten(0, 1)
         if folded.refine is not None:
             folded.refine.run(inputs, points, neighbors, region(folded.refine.plain.region))
             inputs["parents"] = folded.refine.output(inputs)
+            del inputs["query"], inputs["hidden"]
         folded.split.run(inputs, points, neighbors, region(folded.split.plain.region))
 
         features, offsets = self._children(folded, inputs)
@@ -103,12 +107,15 @@ class FastUpsampleLayer(Rewritten, UpsampleLayer):
         """Every child's features and raw offset."""
         rate, width, attended = self.split.rate, self.config.width, inputs["attended"]
         (own_hidden, shared_hidden), (own_shortcut, shared_shortcut) = folded.child_hidden, folded.child_shortcut
-        features, offsets = attended.new_empty(len(attended), width), []
         size = chunk_rows(len(attended) // rate, rate * width, attended.device)
-        shared = (x(inputs)[:, None].split(size) for x in (shared_hidden, shared_shortcut))
-        chunks = zip(attended.split(size * rate), features.split(size * rate), *shared, strict=True)
-        for rows, out, to_hidden, to_shortcut in chunks:
+        shared = [x(inputs)[:, None].split(size) for x in (shared_hidden, shared_shortcut)]
+        inputs.clear()
+        features, offsets = [attended.new_empty(0, width)], []
+        for rows, to_hidden, to_shortcut in zip(attended.split(size * rate), *shared, strict=True):
             hidden = (rows @ own_hidden.T).view(-1, rate, width).add_(to_hidden).relu_().view(-1, width)
-            torch.mm(rows, own_shortcut.T, out=out).addmm_(hidden, self.child.main.linears[1].weight.T)
-            offsets.append(self.offset(out.view(-1, rate, width).add_(to_shortcut).relu()))
-        return features, torch.cat(offsets)
+            children = (rows @ own_shortcut.T).view(-1, rate, width).add_(to_shortcut).view(-1, width)
+            children.addmm_(hidden, self.child.main.linears[1].weight.T)
+            if self.keeps_features:
+                features.append(children)
+            offsets.append(self.offset(children.relu() if self.keeps_features else children.relu_()))
+        return torch.cat(features), torch.cat(offsets)
