@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Annotated, TypeVar
 
 import typer
@@ -35,7 +36,7 @@ def planned_steps(run: Path, state: State, seconds: float) -> int:
     """The step that is reached in that many more seconds, at the pace of the last steps."""
     rows = map(json.loads, (run / history.NAME).read_text().splitlines())
     paces = [row["seconds"] for row in rows if row["kind"] == "train"]
-    return state.step + max(0, int(MARGIN * seconds / min(paces[-3:])))
+    return state.step + max(0, int(MARGIN * seconds / median(paces[1:][-5:] or paces)))
 
 
 def main(

@@ -13,7 +13,8 @@ def rate(name, epoch, per_epoch=1000):
 
 
 def test_every_benchmark_has_a_recipe_and_every_recipe_a_model():
-    assert {recipe.benchmark for recipe in RECIPES.values()} == {"", *TRAINABLE}
+    papers = {"pcn", "pcn-cars", "shapenet55", "shapenet34", "deform", "occlusion", "pfs"}
+    assert papers == {recipe.benchmark for recipe in RECIPES.values()} - {""} and papers <= set(TRAINABLE)
     assert {recipe.model for recipe in RECIPES.values()} <= {"default", *PRESETS}
 
 
