@@ -41,7 +41,7 @@ def tasks(mesh: PointCloud, surface: PointCloud, share: float, rng: np.random.Ge
 
 def occluded(mesh: PointCloud, occluder: PointCloud, rng: np.random.Generator) -> PointCloud:
     angle = rng.uniform(0, 2 * np.pi)
-    sensor = 1.8 * np.array([np.cos(angle), 0.1, np.sin(angle)])
+    sensor = 2.2 * np.array([np.cos(angle), 0.1, np.sin(angle)])
     scan = degrade.depth_scan(degrade.occlude(mesh, occluder, sensor, 0.8, 0.12), sensor, 2 * POINTS, rng)
     low, high = mesh.positions.min(axis=0), mesh.positions.max(axis=0)
     inside = (np.abs(scan.positions - (low + high) / 2) <= (high - low) / 2 + 0.25).all(axis=1)
@@ -55,6 +55,7 @@ def main() -> None:
     args = parser.parse_args()
     paths = sorted(args.meshes.glob("*/*.ply"))
     occluders = [read(path) for path in paths if path.parent.name in OCCLUDERS]
+    occluders = [mesh for mesh in occluders if (size := np.ptp(mesh.positions, axis=0))[1] > 1.5 * size[::2].max()]
     cases = {}
     for number, path in enumerate(paths):
         rng, mesh = np.random.default_rng(number), read(path)

@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from pointmend.cli.tracking import tracker
 from pointmend.errors import PointmendError
 
 BOX_HELP = (
@@ -73,7 +73,8 @@ def command(
             except PointmendError as error:
                 return {**names, "error": str(error)}
 
-        mine = _with_progress(attempt, jobs[world.rank :: world.size], batch and world.is_main)
+        follow = tracker(batch and world.is_main)
+        mine = [attempt(job) for job in follow(jobs[world.rank :: world.size], "restoring")]
         parts = world.gather(mine)
         reports = [parts[index % world.size][index // world.size] for index in range(len(jobs))]
         if not world.is_main:
@@ -105,12 +106,3 @@ def _numbers(text: str) -> list[float]:
         return [float(word) for word in text.lower().translate(str.maketrans(",;x×[]()", " " * 8)).split()]
     except ValueError:
         raise PointmendError(f"--box takes numbers separated by commas, not '{text}'") from None
-
-
-def _with_progress(work: Callable[[Any], dict[str, Any]], jobs: Sequence[Any], shown: bool) -> list[dict[str, Any]]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    hidden = not (shown and console.is_terminal)
-    return [work(job) for job in track(jobs, "Restoring", console=console, transient=True, disable=hidden)]

@@ -8,7 +8,7 @@ import numpy as np
 from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, unit_sphere_frame
 
-RADIUS_PER_DIAGONAL = 0.46  # the median over the training shapes
+RADIUS_PER_DIAGONAL = 0.49  # the median over the training shapes
 
 # Rotations whose rows are the model's x, y (up) and z in the scan's coordinates.
 UPRIGHT = {

@@ -9,7 +9,7 @@ from pointmend.geometry.patches import cut_patches
 from pointmend.models.refiner import Refiner
 
 CHUNK = 512  # patches that stay in the CPU's cache together
-QUIET = 0.012  # typical move, in patch radii, below which the scan counts as clean and nothing moves
+QUIET = 0.02  # typical move, in patch radii, below which the scan counts as clean and nothing moves
 STRAY = 0.5  # logit above which a point is an outlier
 MOST_STRAYS = 0.3
 

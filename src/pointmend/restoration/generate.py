@@ -12,9 +12,9 @@ from pointmend.restoration.predict import Guess
 from pointmend.restoration.scan import scramble
 
 FEWEST_OUTPUT = 12288  # a sparse scan is filled in until the whole has about this many points
-MOST_NEW = 1_000_000
+MOST_NEW = 2_000_000
 TOLERANCE = 0.05  # of the object's radius: confidence is the chance that the true surface is this near
-INCOMPLETE = 0.5
+NEEDED = ([0.3, 0.7, 0.95], [1.0, 0.5, 0.0])
 UNSEEN = 0.3
 LEAST_GAP = 0.3  # in patch radii of the support: a guess that is nearer to the scan adds nothing to it
 MIRROR = True
@@ -49,9 +49,9 @@ class Surface:
         nearest, gaps = nearest_neighbors(guess.points, seen, 1)
         missing = gaps[:, 0] > LEAST_GAP * support.radii[support.kept][nearest[:, 0]]
         if guess.unseen is not None:
-            missing &= (guess.unseen > UNSEEN) & (guess.incomplete > INCOMPLETE)
+            missing &= guess.unseen > UNSEEN
         confidence = _confidence(guess.error, guess.radius)
-        missing &= confidence >= min_confidence
+        missing &= confidence >= max(min_confidence, np.interp(guess.incomplete, *NEEDED))
         errors = [0.1 * np.sqrt(fans[0].areas) + 0.5 * support.noise + 1e-9]
         if MIRROR and missing.sum() > FEWEST_TO_MIRROR:
             spacing = 0.6 * float(np.sqrt(np.median(fans[0].areas)))

@@ -14,11 +14,13 @@ from pointmend.ops.arrays import farthest_points, nearest_neighbors
 PROBES = 192
 OFFSETS = np.linspace(-1, 1, 13)
 SEARCH = 0.15  # of the object's radius, to either side of the guess's middle
+PULL = 0.1  # towards the middle, since the flat faces of a box mirror onto themselves at any offset
 ROUNDS = 4
 OVERLAP = 0.025  # of the radius: an image this near to the scan lies on it
 SLACK = 0.05  # of the radius: how far an image may lie from the guess, beyond the guess's own error
 ON_GUESS = 0.6  # what an image on the guess is worth, where one on the scan is worth 1
-LEAST_FIT = 0.85
+LEAST_FIT = 0.88
+MOST_ERROR = 0.12  # of the radius: a vaguer guess would accept any image
 MOST_POINTS = 8192
 
 
@@ -61,10 +63,12 @@ def mirror_images(
             continue
         images = _reflect(points, normal, offset)
         _, on_guess, _, guessed = evidence.match(images)
-        fresh = (on_guess > 0.3) & (nearest_neighbors(images, points, 1)[1][:, 0] > 1.5 * evidence.near)
+        expected = error[guessed] * (1 - 0.7 * overlap)
+        fresh = (on_guess > 0.3) & (expected < MOST_ERROR * radius)
+        fresh &= nearest_neighbors(images, points, 1)[1][:, 0] > 1.5 * evidence.near
         points = np.concatenate([points, images[fresh]])
         normals = np.concatenate([normals, _reflect(normals[fresh], normal, 0.0)])
-        errors = np.concatenate([errors, np.maximum(errors[fresh], error[guessed[fresh]] * (1 - 0.7 * overlap))])
+        errors = np.concatenate([errors, np.maximum(errors[fresh], expected[fresh])])
     return Images(points[len(seen) :], normals[len(seen) :], errors[len(seen) :])
 
 
@@ -93,6 +97,3 @@ def _best_plane(
         offset = float(centre @ normal)
     on_scan, on_guess, _, _ = evidence.match(_reflect(probes, normal, offset))
     return float(np.minimum(1.3 * np.maximum(on_scan, on_guess), 1).mean()), float(on_scan.mean()), normal, offset
-
-
-PULL = 0.1

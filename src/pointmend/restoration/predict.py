@@ -17,7 +17,6 @@ from pointmend.weights.card import ModelCard
 PASSES = 6
 GRID = 2048  # inputs are rounded to 1 / GRID, so that the same scan in other units gives the network the same bits
 NEAREST_INPUTS = 3
-AGREEMENT_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -109,14 +108,12 @@ def _agree(clouds: list[np.ndarray], values: np.ndarray) -> tuple[np.ndarray, np
     means = np.array([np.concatenate([cloud.mean(axis=0), cloud.std(axis=0)]) for cloud in clouds])
     typical = int(np.linalg.norm(means - means.mean(axis=0), axis=1).argmin())
     points = clouds[typical]
-    for _ in range(AGREEMENT_ROUNDS):
-        total, count, seen = np.zeros_like(points), np.zeros(len(points)), np.zeros(values.shape[1:])
-        for cloud, own in zip(clouds, values, strict=True):
-            # Each point is drawn to its nearest in every cloud, and to the points whose nearest it is.
-            forward = nearest_neighbors(points, cloud, 1)[0][:, 0]
-            backward = nearest_neighbors(cloud, points, 1)[0][:, 0]
-            total += cloud[forward] + np.stack([np.bincount(backward, axis, len(points)) for axis in cloud.T], axis=1)
-            count += 1 + np.bincount(backward, minlength=len(points))
-            seen += own[forward]
-        points = total / count[:, None]
-    return points, seen.T / len(clouds)
+    total, count, seen = np.zeros_like(points), np.zeros(len(points)), np.zeros(values.shape[1:])
+    for cloud, own in zip(clouds, values, strict=True):
+        # Each point is drawn to its nearest in every cloud, and to the points whose nearest it is.
+        forward = nearest_neighbors(points, cloud, 1)[0][:, 0]
+        backward = nearest_neighbors(cloud, points, 1)[0][:, 0]
+        total += cloud[forward] + np.stack([np.bincount(backward, axis, len(points)) for axis in cloud.T], axis=1)
+        count += 1 + np.bincount(backward, minlength=len(points))
+        seen += own[forward]
+    return total / count[:, None], seen.T / len(clouds)
