@@ -45,7 +45,8 @@ class _Name:
         self.parts = [re.findall(r"\d+|[^\W\d_]+", re.sub(r"ground.truth", "gt", part)) for part in spaced]
         marks = [(word, len(part) == 1) for part in self.parts for word in part if word in _MEANINGS]
         marks.sort(key=lambda mark: (-_MEANINGS[mark[0]][1], mark[1]))  # by clarity, then by standing alone
-        self.word, self.alone = marks[-1] if marks else ("", False)
+        self.word: str = marks[-1][0] if marks else ""
+        self.alone = bool(marks) and marks[-1][1]
         self.role, tier = _MEANINGS.get(self.word, ("", -1))
         self.sure = tier == 0
 
