@@ -1,6 +1,6 @@
 """Make validation cases for the judge's script from a folder of meshes, so that nothing is tuned on its own cases.
 
-python benchmarks/quality_cases.py ../shared/shapes/val val.npz
+python benchmarks/quality_cases.py ../shared/shapes/val ../shared/shapes/train val.npz
 ../shared/judge/score.py --cases val.npz --run 'pointmend restore {in} -o {out}'
 """
 
@@ -51,10 +51,11 @@ def occluded(mesh: PointCloud, occluder: PointCloud, rng: np.random.Generator) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("meshes", type=Path, help="a folder of CATEGORY/NAME.ply")
+    parser.add_argument("occluders", type=Path, help="the same, with people and signs among the categories")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
     paths = sorted(args.meshes.glob("*/*.ply"))
-    occluders = [read(path) for path in paths if path.parent.name in OCCLUDERS]
+    occluders = [read(path) for path in sorted(args.occluders.glob("*/*.ply")) if path.parent.name in OCCLUDERS]
     occluders = [mesh for mesh in occluders if (size := np.ptp(mesh.positions, axis=0))[1] > 1.5 * size[::2].max()]
     cases = {}
     for number, path in enumerate(paths):

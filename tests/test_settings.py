@@ -15,7 +15,7 @@ class Inner:
 
 @dataclass(frozen=True)
 class Outer:
-    inner: Inner = Inner()  # noqa: RUF009
+    inner: Inner = Inner()
     kind: Literal["a", "b"] = "a"
     count: int = 1
 

@@ -108,7 +108,8 @@ SITE = np.array([100, 200, 5])
 class Recorder(torch.nn.Module):
     """Stands in for an imported network: it keeps its input and mirrors it in z."""
 
-    config = None
+    config = refiner = None
+    guided = False
 
     def __init__(self):
         super().__init__()

@@ -22,7 +22,9 @@ FEWEST_TO_MIRROR = 30
 REPLACED = 0.04
 REPLACED2 = 0.5
 CAP = 1.2
-THINNING = 1.0  # uncertain surface gets fewer points, in proportion to its confidence to this power
+SURE = 0.5
+SPARSEST = 0.1
+THINNING = 2.0
 
 
 @dataclass(frozen=True)
@@ -73,21 +75,17 @@ class Surface:
     def wanted(self, measured: int, total: int | None, min_confidence: float) -> tuple[np.ndarray, float]:
         """How many new points each point should get, given the number of measured ones; and the share of those to keep.
 
-        The density is the one that gives `total` points. By default it is the scan's own, unless that is too sparse.
+        New surface first gets the scan's own density. Points beyond that go to the scan's gaps and to confident surface.
         """
         areas = np.concatenate([fans.areas for fans in self.fans])
-        areas[self.seen :] *= (self.confidence[self.seen :] / 0.9).clip(0.1, 1) ** THINNING
-        seen_area = areas[: self.seen].sum()
-        density = (total or FEWEST_OUTPUT) / areas.sum()
-        if total is None:
-            density = max(density, measured / seen_area)
-        wanted = areas * density
-        shortfall = max(seen_area * density - measured, 0)
-        holes = (wanted[: self.seen] - measured / self.seen).clip(1e-9) * (
-            self.confidence[: self.seen] >= min_confidence
-        )
-        wanted[: self.seen] = holes * shortfall / max(holes.sum(), 1e-30)
-        return wanted, min(seen_area * density / measured, 1)
+        is_new = np.arange(len(areas)) >= self.seen
+        matching = is_new * areas * measured / areas[: self.seen].sum() * (self.confidence / SURE).clip(SPARSEST, 1)
+        matched = measured + matching.sum()
+        spare = (max(FEWEST_OUTPUT, matched) if total is None else total) - matched
+        if spare <= 0:
+            return matching, (matched + spare) / matched
+        filling = areas * self.confidence**THINNING * (self.confidence >= min_confidence) + 1e-30
+        return matching + spare * filling / filling.sum(), 1.0
 
     def sample(self, wanted: np.ndarray, count: int) -> NewPoints:
         """Exactly `count` new points, spread as wanted."""

@@ -14,9 +14,10 @@ from pointmend.ops.arrays import farthest_points, nearest_neighbors
 from pointmend.restoration.box import Box
 from pointmend.weights.card import ModelCard
 
-PASSES = 6
+PASSES = 4
 GRID = 2048  # inputs are rounded to 1 / GRID, so that the same scan in other units gives the network the same bits
-NEAREST_INPUTS = 3
+NEAREST_INPUTS = 6
+VAGUE = 0.15  # in working coordinates: the expected error at which averaging fades
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def predict(
     agreed, (error, unseen) = _agree(outputs, np.stack([np.exp(log_error) * scales, unseen], axis=-1))
     shifts = [moves @ frame.axes * frame.scale for frame, moves in zip(frames, shift, strict=True)]
     opinions = np.column_stack([np.concatenate(shifts), foreign.ravel()])
-    opinions = opinions[nearest_neighbors(points, np.concatenate(inputs), NEAREST_INPUTS * 2)[0]].mean(axis=1)
+    opinions = opinions[nearest_neighbors(points, np.concatenate(inputs), NEAREST_INPUTS)[0]].mean(axis=1)
     return Guess(
         agreed,
         error,
@@ -104,9 +105,12 @@ def _sample(points: np.ndarray, card: ModelCard, direction: np.ndarray) -> np.nd
 
 
 def _agree(clouds: list[np.ndarray], values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cloud that lies between all the (M, 3) clouds, and the mean of their (M, C) values on it, as (C, M)."""
-    means = np.array([np.concatenate([cloud.mean(axis=0), cloud.std(axis=0)]) for cloud in clouds])
-    typical = int(np.linalg.norm(means - means.mean(axis=0), axis=1).argmin())
+    """The cloud that lies between all the (M, 3) clouds, and the mean of their (M, C) values on it, as (C, M).
+
+    The first value is the expected error.
+    """
+    moments = np.array([np.concatenate([cloud.mean(axis=0), cloud.std(axis=0)]) for cloud in clouds])
+    typical = int(np.linalg.norm(moments - moments.mean(axis=0), axis=1).argmin())
     points = clouds[typical]
     total, count, seen = np.zeros_like(points), np.zeros(len(points)), np.zeros(values.shape[1:])
     for cloud, own in zip(clouds, values, strict=True):
@@ -116,4 +120,7 @@ def _agree(clouds: list[np.ndarray], values: np.ndarray) -> tuple[np.ndarray, np
         total += cloud[forward] + np.stack([np.bincount(backward, axis, len(points)) for axis in cloud.T], axis=1)
         count += 1 + np.bincount(backward, minlength=len(points))
         seen += own[forward]
-    return total / count[:, None], seen.T / len(clouds)
+    means = seen.T / len(clouds)
+    # Averaging sharpens a surface, but it would only shrink the scatter of uncertain points.
+    pull = np.exp(-means[0] / VAGUE)[:, None]
+    return points + pull * (total / count[:, None] - points), means

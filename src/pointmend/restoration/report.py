@@ -91,7 +91,7 @@ def _pieces(points: np.ndarray) -> int:
     even = points[farthest_points(points, PIECE_SAMPLES)]
     nearest, gaps = nearest_neighbors(even, even, 8)
     linked = np.where(gaps < 3 * np.median(gaps[:, 1]), nearest, nearest[:, :1])
-    groups, before = np.arange(len(even)), np.empty(0)
+    groups, before = np.arange(len(even)), np.empty(0, np.int64)
     while not np.array_equal(groups, before):
         before, groups = groups, groups[linked].min(axis=1)
         np.minimum.at(groups, linked, groups[:, None].copy())

@@ -73,7 +73,7 @@ class Restorer:
         if keep_measured and points is not None and points < len(scan.cloud):
             raise PointmendError(f"cannot keep all {len(scan.cloud):,} measured points in a result of {points:,}")
 
-        support = clean(scan.support, getattr(self._network, "refiner", None))
+        support = clean(scan.support, self._network.refiner)
         guess = self._guess(scan, support, numbers, upright, guide)
         support = followed(support, guess) if guide is not None else judged(support, guess)
         if keep_measured:
@@ -105,7 +105,7 @@ class Restorer:
             raise PointmendError(f"the number of points must be from 1 to {MOST_POINTS:,}, not {points:,}")
         if not 0 <= min_confidence <= 1:
             raise PointmendError(f"the least confidence must be from 0 to 1, not {min_confidence}")
-        if guided != getattr(self._network, "guided", False):
+        if guided != self._network.guided:
             raise PointmendError(
                 "this model was not trained for guided restoration, so it cannot use a guide"
                 if guided
@@ -128,7 +128,7 @@ class Restorer:
             if guiding is not None:
                 return np.concatenate([points, guiding])
             shipped = _load_once(DEFAULT_MODEL)
-            return shipped._guess(scan, clean(scan.support, shipped._network.refiner), None, upright, None).points  # type: ignore[arg-type]
+            return shipped._guess(scan, clean(scan.support, shipped._network.refiner), None, upright, None).points
 
         box = None
         if numbers is not None:

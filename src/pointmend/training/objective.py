@@ -19,13 +19,14 @@ COARSE_TARGET = 3  # target points for each point of a coarse stage
 def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
     """The terms to add up, by name. Distances count in the object's unit sphere, whatever part the input shows."""
     unit = batch.labels["unit"][:, None]
-    coarse = [prediction.seeds, *prediction.stages[:-1]]
+    clouds = [prediction.seeds, *prediction.stages[:-1]]
+    coarse = [_chamfer(cloud, batch.target[:, : COARSE_TARGET * cloud.shape[1]], unit) for cloud in clouds]
     terms = {
         "shape": _chamfer(prediction.points, batch.target, unit),
-        "coarse": COARSE * sum(_chamfer(c, batch.target[:, : COARSE_TARGET * c.shape[1]], unit) for c in coarse),
+        "coarse": COARSE * torch.stack(coarse).sum(),
     }
     if prediction.rankings and network.config.learn_scores:
-        terms["ranking"] = 0.005 * sum(_ranking(ranking, batch.target) for ranking in prediction.rankings)
+        terms["ranking"] = 0.005 * torch.stack([_ranking(each, batch.target) for each in prediction.rankings]).sum()
     if prediction.assessment is not None:
         terms |= _assessment(prediction.assessment, prediction.points.detach(), batch)
     refiner = getattr(network, "refiner", None)

@@ -5,7 +5,15 @@ from typing import Literal
 
 from pointmend.training.recipe import OptimizerConfig, Recipe, Schedule, ValidationConfig
 
-RESTORER = Recipe(model="pqdt-restorer", loss="restoration", steps=10_000)
+RESTORER = Recipe(
+    model="pqdt-restorer",
+    loss="restoration",
+    steps=5600,
+    batch=24,
+    schedule=Schedule(decay_share=0.65),
+    validation=ValidationConfig(every=500),
+    licence="MIT",
+)
 SCRATCH = Recipe(model="pqdt-compact", steps=10_000)
 FINE_TUNE = Recipe(
     steps=500,
