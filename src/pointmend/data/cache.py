@@ -1,9 +1,11 @@
 """Prepared objects on disk, one memory-mapped file each, named by the hash of what they were made from."""
 
 import hashlib
+import mmap
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +37,16 @@ class Entry:
     category: str
     path: Path
 
+    @cached_property
+    def _layout(self) -> tuple[np.dtype, int]:
+        """The record's type and offset. Parsing the header for every sample would cost a tenth of making it."""
+        record = np.load(self.path, mmap_mode="r")
+        return record.dtype, record.offset
+
     def arrays(self) -> dict[str, np.ndarray]:
-        record = np.asarray(np.load(self.path, mmap_mode="c"))
+        layout, offset = self._layout
+        with self.path.open("rb") as file:
+            record = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), layout, 1, offset)
         return {name: record[name][0] for name in record.dtype.names or ()}
 
     def shape(self) -> Shape:
