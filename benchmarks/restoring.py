@@ -15,7 +15,7 @@ from pointmend.cloud import PointCloud
 from pointmend.data.example import example_car
 from pointmend.geometry.surface import sample_surface
 
-FOLDER_SCANS = 40
+FOLDER_SCANS = 100
 # The command is a grandchild, because a child's peak memory would count what this process held when it forked.
 LAUNCHER = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"  # noqa: E501
 

@@ -1,5 +1,7 @@
 """The `pointmend` command. Each verb lives in its own file and imports what it needs only when it runs."""
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import Annotated
@@ -31,6 +33,9 @@ def _options(
 
 def main() -> None:
     """Run the command; a user's mistake ends it with one line and exit status 1."""
+    # Importing torch makes a million objects. Searching them for cycles, meanwhile and at exit, would take a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="pointmend")
     except PointmendError as error:

@@ -38,7 +38,7 @@ def command(
     """Restore scans: complete, denoise and straighten them, in their own coordinates."""
     from pointmend import io
     from pointmend.distributed import launched
-    from pointmend.restoration.batch import FileRestorer, describe
+    from pointmend.restoration.batch import FileRestorer, describe, in_order
     from pointmend.restoration.box import check_box, upright_axes
     from pointmend.restoration.jobs import is_batch, plan
     from pointmend.restoration.restorer import Restorer
@@ -73,9 +73,9 @@ def command(
             except PointmendError as error:
                 return {**names, "error": str(error)}
 
-        follow = tracker(batch and world.is_main)
-        mine = [attempt(job) for job in follow(jobs[world.rank :: world.size], "restoring")]
-        parts = world.gather(mine)
+        follow, mine = tracker(batch and world.is_main), jobs[world.rank :: world.size]
+        followed = zip(follow(mine, "restoring"), in_order(attempt, mine), strict=True)
+        parts = world.gather([report for _, report in followed])
         reports = [parts[index % world.size][index // world.size] for index in range(len(jobs))]
         if not world.is_main:
             return

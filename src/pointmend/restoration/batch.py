@@ -1,13 +1,21 @@
 """Restoring files: read, restore, write, and what to tell the user about each."""
 
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from pointmend import io
 from pointmend.errors import PointmendError
 from pointmend.restoration.jobs import Job
 from pointmend.restoration.restorer import Restorer
+
+MOST_THREADS = 4  # more would only wait for Python's lock
+SMALL_FILE = 2 << 20  # bytes; larger scans go one at a time, so that a folder needs no more memory than its largest
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,23 @@ class FileRestorer:
 
             viewer.save([(job.source.name, source), ("restored", whole)], self.preview)
         return {"input": str(job.source), "output": str(job.target), **report, "written": len(written)}
+
+
+def in_order(attempt: Callable[[Job], dict[str, Any]], jobs: Sequence[Job]) -> Iterator[dict[str, Any]]:
+    """Each job's report. A small scan cannot keep several cores busy, so small ones get a core each."""
+    cores = torch.get_num_threads()
+    for small, group in groupby(jobs, lambda job: job.source.is_file() and job.source.stat().st_size <= SMALL_FILE):
+        run = list(group)
+        threads = min(cores, len(run), MOST_THREADS) if small else 1
+        if threads == 1:
+            yield from map(attempt, run)
+            continue
+        torch.set_num_threads(cores // threads)
+        try:
+            with ThreadPoolExecutor(threads) as pool:
+                yield from pool.map(attempt, run)
+        finally:
+            torch.set_num_threads(cores)
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -75,7 +75,7 @@ class Surface:
     def wanted(self, measured: int, total: int | None, min_confidence: float) -> tuple[np.ndarray, float]:
         """How many new points each point should get, given the number of measured ones; and the share of those to keep.
 
-        New surface first gets the scan's own density. Points beyond that go to the scan's gaps and to confident surface.
+        New surface first gets the scan's own density. Further points go to the scan's gaps and to confident surface.
         """
         areas = np.concatenate([fans.areas for fans in self.fans])
         is_new = np.arange(len(areas)) >= self.seen

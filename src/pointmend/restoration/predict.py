@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, describe_box, input_frame
@@ -82,16 +81,20 @@ def predict(
     return Guess(
         agreed,
         error,
-        expit(unseen),
-        float(expit(incomplete.mean())),
-        float(expit(distorted.mean())),
+        _probability(unseen),
+        float(_probability(incomplete.mean())),
+        float(_probability(distorted.mean())),
         opinions[:, :3],
-        expit(opinions[:, 3]),
+        _probability(opinions[:, 3]),
     )
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.cpu().numpy().astype(np.float64)
+
+
+def _probability(logit: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logit / 2)) / 2
 
 
 def _sample(points: np.ndarray, card: ModelCard, direction: np.ndarray) -> np.ndarray:
