@@ -26,12 +26,12 @@ class MixtureConfig:
 
     input_points: int = 512
     target_points: int = 1280
-    crop: float = 0.24
+    crop: float = 0.25
     deform: float = 0.2
-    view: float = 0.32
-    views: float = 0.04  # two or three views together
-    occlusion: float = 0.09  # needs meshes in the categories of VEHICLES and OCCLUDERS
-    whole: float = 0.11
+    view: float = 0.26
+    views: float = 0.03  # two or three views together
+    occlusion: float = 0.07  # needs meshes in the categories of VEHICLES and OCCLUDERS
+    whole: float = 0.19
     stretch: float = 0.2  # log of the largest random scaling of each axis
     balance: float = 0.4  # shapes are drawn in proportion to their category's size to the power of minus this
     box: float = 0.08  # share of the samples that come with the object's box

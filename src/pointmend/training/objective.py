@@ -63,8 +63,8 @@ def _assessment(assessment: Assessment, output: Tensor, batch: Batch) -> dict[st
         "unseen": 0.02 * entropy(assessment.unseen, labels["unseen"].gather(1, nearest)),
         "shift": 2 * (shift * labels["distorted"][:, None]).mean(),
         "foreign": 0.3 * entropy(assessment.foreign, labels["foreign"]),
-        "incomplete": 0.03 * entropy(assessment.incomplete, incomplete),
-        "distorted": 0.01 * entropy(assessment.distorted, labels["distorted"]),
+        "incomplete": 0.08 * entropy(assessment.incomplete, incomplete),
+        "distorted": 0.02 * entropy(assessment.distorted, labels["distorted"]),
     }
 
 
