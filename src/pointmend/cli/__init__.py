@@ -1,6 +1,5 @@
 """The `pointmend` command. Each verb lives in its own file and imports what it needs only when it runs."""
 
-import atexit
 import gc
 import importlib
 import sys
@@ -33,9 +32,7 @@ def _options(
 
 def main() -> None:
     """Run the command; a user's mistake ends it with one line and exit status 1."""
-    # Importing torch makes a million objects. Searching them for cycles, meanwhile and at exit, would take a second.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(100_000)  # importing torch makes so many objects that searching them for cycles slows the start
     try:
         app(prog_name="pointmend")
     except PointmendError as error:
