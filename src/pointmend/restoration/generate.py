@@ -14,17 +14,17 @@ from pointmend.restoration.scan import scramble
 FEWEST_OUTPUT = 12288  # a sparse scan is filled in until the whole has about this many points
 MOST_NEW = 2_000_000
 TOLERANCE = 0.05  # of the object's radius: confidence is the chance that the true surface is this near
-NEEDED = ([0.3, 0.7, 0.95], [1.0, 0.5, 0.0])
-UNSEEN = 0.3
+# The confidence that new surface needs, by the probability that the scan lacks any surface at all.
+NEEDED = ([0.7, 0.9, 0.96], [1.0, 0.65, 0.0])
+UNSEEN = 0.3  # probability above which the scan is taken to lack a guessed point
 LEAST_GAP = 0.3  # in patch radii of the support: a guess that is nearer to the scan adds nothing to it
-MIRROR = True
 FEWEST_TO_MIRROR = 30
-REPLACED = 0.04
-REPLACED2 = 0.5
-CAP = 1.2
-SURE = 0.5
-SPARSEST = 0.1
-THINNING = 2.0
+MIRRORED = 0.95  # mirror images are dense, so they wait until the scan is this likely to lack surface
+REPLACED = 0.04  # of the object's radius: a mirror image replaces guesses within this plus half their error
+WIDEST = 1.2  # the most surface that a guessed point stands for, over the typical
+SURE = 0.5  # the confidence from which new surface has the scan's full density
+SPARSEST = 0.1  # the least share of that density
+THINNING = 3.0  # further points are spread by confidence to this power
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Surface:
         confidence = _confidence(guess.error, guess.radius)
         missing &= confidence >= max(min_confidence, np.interp(guess.incomplete, *NEEDED))
         errors = [0.1 * np.sqrt(fans[0].areas) + 0.5 * support.noise + 1e-9]
-        if MIRROR and missing.sum() > FEWEST_TO_MIRROR:
+        if guess.incomplete > MIRRORED and missing.sum() > FEWEST_TO_MIRROR:
             spacing = 0.6 * float(np.sqrt(np.median(fans[0].areas)))
             images = mirror_images(
                 seen, fans[0].normals, spacing, guess.points[missing], guess.error[missing], guess.radius
@@ -64,11 +64,11 @@ class Surface:
                 fans.append(Fans.of(images.points, images.normals, around=seen))
                 errors.append(images.error)
                 gaps = nearest_neighbors(guess.points, images.points, 1)[1][:, 0]
-                missing &= gaps > REPLACED * guess.radius + REPLACED2 * guess.error
+                missing &= gaps > REPLACED * guess.radius + 0.5 * guess.error
         if missing.any():
             guessed = Fans.of(guess.points[missing], around=guess.points[~missing])
             # Where the network is unsure it scatters a few points. They mark a possibility, not a wide surface.
-            fans.append(replace(guessed, areas=np.minimum(guessed.areas, CAP * _typical_area(guess.points))))
+            fans.append(replace(guessed, areas=np.minimum(guessed.areas, WIDEST * _typical_area(guess.points))))
             errors.append(guess.error[missing])
         return cls(fans, _confidence(np.concatenate(errors), guess.radius), len(seen))
 

@@ -8,9 +8,8 @@ from pointmend.training.recipe import OptimizerConfig, Recipe, Schedule, Validat
 RESTORER = Recipe(
     model="pqdt-restorer",
     loss="restoration",
-    steps=5600,
+    steps=6850,
     batch=24,
-    schedule=Schedule(decay_share=0.65),
     validation=ValidationConfig(every=500),
     licence="MIT",
 )
