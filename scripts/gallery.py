@@ -37,7 +37,9 @@ def save(rows: Sequence[Image.Image], path: Path) -> None:
 
 def before_and_after(restorer: Restorer) -> Image.Image:
     scan = example_scan()
-    return render([("The scan", scan), ("Restored", restorer(scan))], up="y", size=(640, 340), azimuth=150, elevation=20)
+    return render(
+        [("The scan", scan), ("Restored", restorer(scan))], up="y", size=(640, 340), azimuth=150, elevation=20
+    )
 
 
 def main() -> None:
