@@ -100,7 +100,7 @@ def test_the_fast_form_still_gives_gradients_and_trains():
         network(points).points.square().sum().backward()
         network.train().requires_grad_()(clouds()).points.square().sum().backward()
         gradients.append([points.grad, *(parameter.grad for parameter in network.parameters())])
-    # Some CPUs add in an order that depends on where a tensor lies in memory, and these sums nearly cancel.
+    # On an AVX-512 Xeon, one small gradient differs by 4e-4 of itself between the two copies.
     largest = max(float(gradient.abs().max()) for gradient in gradients[0] if gradient is not None)
     torch.testing.assert_close(*gradients, atol=1e-5 * largest, rtol=1e-3)
 

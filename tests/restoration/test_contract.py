@@ -150,8 +150,7 @@ def test_without_a_box_their_frame_comes_from_our_completion(scan, truth):
     Restorer(network, ModelCard("unit-sphere", "y"))(scan)
     offsets = truth - truth.mean(axis=0)
     expected = (scan - truth.mean(axis=0)) / np.linalg.norm(offsets, axis=1).max()
-    centred_on_the_scan = np.linalg.norm(expected.mean(axis=0))
-    assert np.linalg.norm(network.seen.mean(axis=0) - expected.mean(axis=0)) < 0.5 * centred_on_the_scan
+    assert np.linalg.norm(network.seen.mean(axis=0) - expected.mean(axis=0)) < 0.1
     assert network.seen.std(axis=0) == pytest.approx(expected.std(axis=0), rel=0.15)
 
 

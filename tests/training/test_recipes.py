@@ -31,8 +31,8 @@ def test_the_papers_learning_rates(name, epoch, expected):
     assert rate(name, epoch) == pytest.approx(expected, rel=2e-3)
 
 
-def test_our_schedule_warms_up_holds_and_decays():
-    shares = [RECIPES["scratch"].schedule.share(step, 1000, 1) for step in (0, 49, 600, 800, 999)]
+def test_the_restorer_warms_up_holds_and_decays():
+    shares = [RECIPES["restorer"].schedule.share(step, 1000, 1) for step in (0, 49, 600, 800, 999)]
     assert shares == pytest.approx([0.02, 1, 1, 0.505, 0.0125], abs=1e-3)
 
 
