@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from benchmarks.timing import Row, print_table, race, threads
+from benchmarks.timing import Row, print_table, race
 from pointmend import create_model, load_model
+from pointmend.ops.threads import threads
 from pointmend.weights.card import ModelCard
 from pointmend.weights.files import save_weights
 

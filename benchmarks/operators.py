@@ -13,9 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.timing import Row, print_table, race, seconds, threads
+from benchmarks.timing import Row, print_table, race, seconds
 from pointmend import ops
 from pointmend.errors import import_extra
+from pointmend.ops.threads import threads
 
 
 def surface_clouds(batch: int, size: int, seed: int = 0) -> Tensor:

@@ -1,11 +1,12 @@
 """What every benchmark shares: the clock, the unit of machine speed, and the table of results."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
+
+from pointmend.ops.threads import threads
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,6 @@ class Row:
         """False only if the row has a target and misses it."""
         low_enough = self.at_most is None or self.value <= self.at_most
         return low_enough and (self.at_least is None or self.value >= self.at_least)
-
-
-@contextmanager
-def threads(count: int) -> Iterator[None]:
-    """Run a block with this many torch threads, which our CPU kernels follow."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def race(*jobs: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time) -> list[float]:

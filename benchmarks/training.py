@@ -8,11 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.timing import Row, print_table, threads
+from benchmarks.timing import Row, print_table
 from pointmend.data.cache import CachedShapes, prepare_all
 from pointmend.data.folder import list_folder, split_of
 from pointmend.data.mixture import Mixture
 from pointmend.distributed import World
+from pointmend.ops.threads import threads
 from pointmend.training.learner import Learner
 from pointmend.training.plan import make_plan
 from pointmend.training.samples import Samples

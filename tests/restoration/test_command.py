@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 import pointmend
+from pointmend.ops.threads import threads
 from pointmend.restoration.batch import SMALL_FILE, in_order
 from pointmend.restoration.jobs import Job
 
@@ -108,18 +109,15 @@ def test_small_scans_share_the_cores_and_large_ones_go_alone(tmp_path):
     jobs = [Job(tmp_path / f"{name}.xyz", tmp_path / "out") for name in "abcde"]
     for job, size in zip(jobs, [1, 1, SMALL_FILE + 1, SMALL_FILE + 1, 1], strict=True):
         job.source.write_bytes(bytes(size))
-    together, before = threading.Barrier(2, timeout=60), torch.get_num_threads()
+    together = threading.Barrier(2, timeout=60)
 
     def attempt(job):
         if job in jobs[:2]:
             together.wait()
         return {"name": job.source.stem, "alone": threading.current_thread() is threading.main_thread()}
 
-    torch.set_num_threads(2)
-    try:
+    with threads(2):
         reports, after = list(in_order(attempt, jobs)), torch.get_num_threads()
-    finally:
-        torch.set_num_threads(before)
     assert [report["name"] for report in reports] == list("abcde")
     assert [report["alone"] for report in reports] == [False, False, True, True, True]
     assert after == 2

@@ -3,12 +3,10 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from pointmend import __version__
 from pointmend.data.benchmarks import open_benchmark
@@ -24,6 +22,7 @@ from pointmend.evaluation.predictors import Predictor, load_predictor
 from pointmend.evaluation.protocol import Protocol
 from pointmend.evaluation.report import Record, summarise
 from pointmend.evaluation.scoring import score_case
+from pointmend.ops.threads import threads
 
 REPORT_VERSION = 1
 
@@ -45,7 +44,7 @@ def evaluate(
     benchmark = open_benchmark(name, root, protocol.split)
     predictor, identity = load_predictor(model, benchmark, protocol, world.device)
     items = _first_of_each_category(benchmark.items, protocol.objects)
-    with _repeatable():
+    with threads(1):  # the order of a threaded sum depends on the number of threads
         cars = None if references is None else _reference_cars(references, protocol, progress)
         own = progress(items[world.rank :: world.size], "scoring")
         shares = world.gather([list(_score_item(benchmark, item, predictor, protocol, cars)) for item in own])
@@ -61,17 +60,6 @@ def evaluate(
         "protocol": dataclasses.asdict(protocol),
         **summarise(records, protocol),
     }
-
-
-@contextmanager
-def _repeatable() -> Iterator[None]:
-    """One thread, because the order of a threaded sum depends on the number of threads."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _first_of_each_category(items: list[Item], count: int) -> list[Item]:

@@ -11,6 +11,7 @@ import torch
 
 from pointmend import io
 from pointmend.errors import PointmendError
+from pointmend.ops.threads import threads
 from pointmend.restoration.jobs import Job
 from pointmend.restoration.restorer import Restorer
 
@@ -49,16 +50,12 @@ def in_order(attempt: Callable[[Job], dict[str, Any]], jobs: Sequence[Job]) -> I
     cores = torch.get_num_threads()
     for small, group in groupby(jobs, lambda job: job.source.is_file() and job.source.stat().st_size <= SMALL_FILE):
         run = list(group)
-        threads = min(cores, len(run), MOST_THREADS) if small else 1
-        if threads == 1:
+        workers = min(cores, len(run), MOST_THREADS) if small else 1
+        if workers == 1:
             yield from map(attempt, run)
-            continue
-        torch.set_num_threads(cores // threads)
-        try:
-            with ThreadPoolExecutor(threads) as pool:
+        else:
+            with threads(cores // workers), ThreadPoolExecutor(workers) as pool:
                 yield from pool.map(attempt, run)
-        finally:
-            torch.set_num_threads(cores)
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -29,9 +29,9 @@ def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> 
         terms["ranking"] = 0.005 * torch.stack([_ranking(each, batch.target) for each in prediction.rankings]).sum()
     if prediction.assessment is not None:
         terms |= _assessment(prediction.assessment, prediction.points.detach(), batch)
-    refiner = getattr(network, "refiner", None)
-    if refiner is not None:
-        terms |= _refinement(refiner(batch.labels["patch_points"], batch.labels["patch_sizes"]), batch.labels)
+    if network.refiner is not None:
+        refinement = network.refiner(batch.labels["patch_points"], batch.labels["patch_sizes"])
+        terms |= _refinement(refinement, batch.labels)
     return terms
 
 
