@@ -25,15 +25,23 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def cropped(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
-    """A part cut away: around a corner as in the papers' tests, around any viewpoint, or as holes."""
-    kind = rng.random()
-    if kind < 0.6:
+    """A part cut away: around a corner as in the papers' tests, or around any viewpoint."""
+    if rng.random() < 0.4:
         return degrade.crop(surface, rng.choice([-1.0, 1.0], 3), rng.uniform(0.2, 0.8))
-    if kind < 0.9:
-        return degrade.crop(surface, random_direction(rng) * log_uniform(rng, 0.9, 4), rng.uniform(0.1, 0.75))
-    for _ in range(rng.integers(1, 4)):
-        surface = degrade.crop(surface, surface.positions[rng.integers(len(surface))], rng.uniform(0.03, 0.15))
+    return degrade.crop(surface, random_direction(rng) * log_uniform(rng, 0.9, 4), rng.uniform(0.1, 0.6))
+
+
+def holed(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
+    for _ in range(rng.integers(1, 5)):
+        surface = degrade.crop(surface, surface.positions[rng.integers(len(surface))], log_uniform(rng, 0.01, 0.13))
     return surface
+
+
+def baseless(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
+    """Without its lowest part, as a scan of something that stood on a table is, and sometimes with holes too."""
+    heights = surface.positions[:, 1]
+    cut = min(heights.min() + log_uniform(rng, 0.02, 0.25) * np.ptp(heights), np.quantile(heights, 0.6))
+    return holed(surface[heights >= cut], rng) if rng.random() < 0.15 else surface[heights >= cut]
 
 
 def random_sensor(rng: np.random.Generator, low: bool = False) -> np.ndarray:
@@ -42,7 +50,7 @@ def random_sensor(rng: np.random.Generator, low: bool = False) -> np.ndarray:
     if low or rng.random() < 0.4:
         angle = rng.uniform(0, 2 * np.pi)
         direction = unit(np.array([np.cos(angle), rng.uniform(-0.05, 0.25 if low else 1.0), np.sin(angle)]))
-    return direction * log_uniform(rng, 1.4 if low else 1.7, 4.0)
+    return direction * log_uniform(rng, 1.4 if low else 1.7, 4.0 if low else 8.0)
 
 
 def viewed(mesh: PointCloud, surface: PointCloud, sensor: np.ndarray, rng: np.random.Generator) -> PointCloud:

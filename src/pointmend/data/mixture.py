@@ -1,23 +1,28 @@
 """Pairs with every kind of damage, in the frame that a user has: the one found from the input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pointmend import degrade
 from pointmend.cloud import PointCloud
-from pointmend.data import damage
+from pointmend.data import damage, solids
+from pointmend.data.labels import LEAST_GAP, patch_labels, surface_labels
 from pointmend.data.pair import Pair
 from pointmend.data.shape import EVEN_POINTS, Shape
-from pointmend.geometry.frame import Frame, describe_box, input_frame
-from pointmend.geometry.patches import cut_patches
+from pointmend.data.tabletop import Tabletop
+from pointmend.degrade.sensors import UP
+from pointmend.geometry.frame import input_frame
+from pointmend.geometry.hints import Box, Hints
 from pointmend.geometry.surface import has_faces, unit
+from pointmend.layers.hints import SCAN_POINTS
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
 VEHICLES = {"car", "truck", "vehicle"}
 OCCLUDERS = {"person", "sign"}
-LEAST_GAP = 0.04  # in the object's unit sphere: surface nearer than this to the input does not count as unseen
+MOST_POINTS = 8192  # of a scan, as in restoring
+TOPPLED = 0.3  # share of the objects on a table that lie on a side
 
 
 @dataclass(frozen=True)
@@ -32,148 +37,179 @@ class MixtureConfig:
     views: float = 0.03  # two or three views together
     occlusion: float = 0.07  # needs meshes in the categories of VEHICLES and OCCLUDERS
     whole: float = 0.19
+    holes: float = 0.3  # share of the crops that are small holes
+    base: float = 0.25  # share of the crops that take the base
+    tabletop: float = 0.55  # share of the views that a depth camera takes of a table, and a mask cuts out
     stretch: float = 0.2  # log of the largest random scaling of each axis
     balance: float = 0.4  # shapes are drawn in proportion to their category's size to the power of minus this
+    procedural: float = 0.35  # share of the samples that come from procedural solids, if there are any
     box: float = 0.08  # share of the samples that come with the object's box
+    hints: float = 0.55  # the same for the sensor and the ground, where a user could know them
     patches: int = 40  # per sample, for the patch network
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A shape that is stretched, mirrored and perhaps toppled, and again in its unit sphere with y up."""
+
+    shape: Shape
+    pose: np.ndarray  # (3, 3): multiplies the shape's points
+    mesh: PointCloud
+    surface: PointCloud  # random points
+    target: np.ndarray
+
+    @property
+    def floor(self) -> float:
+        return float(min(self.surface.positions[:, 1].min(), self.target[:, 1].min()))
 
 
 class Mixture:
     """Damages shapes afresh for every pair.
 
-    The labels of a pair: `unit`, the frame's unit of length in the object's unit sphere; `box`, see `describe_box`;
-    `shift` and `foreign` per input point; `unseen` per target point; `distorted`; and for each patch its `patch_points`
-    and `patch_sizes`, with the true `patch_move`, `patch_normal` and `patch_stray`.
+    The labels of a pair: `unit`, the frame's unit of length in the object's unit sphere; those of `Hints.arrays`;
+    `shift` and `foreign` per input point; `unseen` per target point; `distorted`; those of `patch_labels`; and for
+    shapes that have distances, those of `surface_labels`.
     """
 
     def __init__(self, shapes: Sequence[Shape], categories: Sequence[str], config: MixtureConfig) -> None:
         self.shapes, self.config = shapes, config
         _, group, sizes = np.unique(categories, return_inverse=True, return_counts=True)
-        odds = sizes[group] ** -float(config.balance)
+        odds, made = sizes[group] ** -float(config.balance), np.array(categories) == solids.CATEGORY
+        if made.any() and not made.all():
+            odds = np.where(made, config.procedural / made.sum(), (1 - config.procedural) * odds / odds[~made].sum())
         self.odds = np.cumsum(odds / odds.sum())
         self.vehicles, self.occluders = (
             [i for i, name in enumerate(categories) if name in names and len(shapes[i].faces)]
             for names in (VEHICLES, OCCLUDERS)
         )
-        self.kinds = {kind: getattr(config, kind) for kind in ("crop", "deform", "view", "views", "occlusion", "whole")}
-        if not (self.vehicles and self.occluders):
-            del self.kinds["occlusion"]
+        self.kinds = {
+            "crop": config.crop * (1 - config.holes - config.base),
+            "holes": config.crop * config.holes,
+            "base": config.crop * config.base,
+            "deform": config.deform,
+            "view": config.view * (1 - config.tabletop),
+            "tabletop": config.view * config.tabletop,
+            "views": config.views,
+            "occlusion": config.occlusion * bool(self.vehicles and self.occluders),
+            "whole": config.whole,
+        }
 
     def __len__(self) -> int:
         return len(self.shapes)
 
     def pair(self, index: int, rng: np.random.Generator) -> Pair:
-        weights = np.array(list(self.kinds.values()))
+        weights = np.array(list(self.kinds.values())).clip(min=0)
         kind = str(rng.choice(list(self.kinds), p=weights / weights.sum()))
         if kind == "occlusion":
             index = rng.choice(self.vehicles)
         elif self.config.balance:
             index = min(int(np.searchsorted(self.odds, rng.random())), len(self) - 1)
-        mesh, surface, target = self._posed(self.shapes[index], rng)
-        scan, sensor = self._damaged(kind, mesh, surface, rng)
+        posed = self._posed(self.shapes[index], kind == "tabletop" and rng.random() < TOPPLED, rng)
+        scan, known = self._damaged(kind, posed, rng)
         if len(scan) - scan.attributes["foreign"].sum() < damage.FEWEST_POINTS:  # a sheet seen from its edge, say
-            kind, sensor, scan = "crop", None, damage.cropped(surface, rng)
-        count = 4096 if kind == "whole" and rng.random() < 0.4 else 2048
-        if rng.random() < 0.25:
-            count = int(damage.log_uniform(rng, 200, 6000))
+            kind, known, scan = "crop", Hints(), damage.cropped(posed.surface, rng)
+        dense = rng.random() < (0.6 if kind in ("whole", "holes", "base") else 0.3)
+        count = MOST_POINTS if dense else rng.integers(2000, 4100)
+        if rng.random() < 0.2:
+            count = int(damage.log_uniform(rng, 20 if kind == "view" and rng.random() < 0.3 else 200, 3000))
         scan = degrade.subsample(scan, count, rng)
         if kind == "deform" or (kind != "crop" and rng.random() < 0.03):
             scan = degrade.deform(scan, degrade.GaborField.draw_for_training(rng))
-        pair = self._labelled(scan, sensor, target, rng)
+            known = replace(known, distorted=True)
+        pair = self._labelled(scan, known.sensor, self._given(kind, known, posed, rng), posed, rng)
         pair.labels["unseen"] &= kind != "whole"
         return pair
 
-    def _posed(self, shape: Shape, rng: np.random.Generator) -> tuple[PointCloud, PointCloud, np.ndarray]:
-        """The stretched and mirrored mesh, random points on its surface, and the target."""
+    def _posed(self, shape: Shape, toppled: bool, rng: np.random.Generator) -> Posed:
         stretch = np.exp(rng.uniform(-1, 1, 3) * self.config.stretch) * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]
-        target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) * stretch
-        stretch = stretch / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
-        rows = slice(EVEN_POINTS if len(shape.points) >= 3 * EVEN_POINTS else 0, EVEN_POINTS + 8192)
-        surface = damage.traced(shape.points[rows] @ np.diag(stretch), shape.normals[rows] @ np.diag(1 / stretch))
-        return PointCloud(shape.vertices * stretch, faces=shape.faces), surface, target / radius
+        pose = np.roll(np.diag(stretch), rng.integers(1, 3) * toppled, axis=1)
+        target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) @ pose
+        pose = pose / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
+        # The even points come first, and those after them are random, as a scan's are.
+        rows = slice(EVEN_POINTS if len(shape.points) >= 3 * EVEN_POINTS else 0, None)
+        surface = damage.traced(shape.points[rows] @ pose, shape.normals[rows] @ np.linalg.inv(pose).T)
+        return Posed(shape, pose, PointCloud(shape.vertices @ pose, faces=shape.faces), surface, target / radius)
 
-    def _damaged(
-        self, kind: str, mesh: PointCloud, surface: PointCloud, rng: np.random.Generator
-    ) -> tuple[PointCloud, np.ndarray | None]:
-        """What is left of the surface, and the sensor if there is just one."""
+    def _damaged(self, kind: str, posed: Posed, rng: np.random.Generator) -> tuple[PointCloud, Hints]:
+        """What is left of the surface, with its sensor if there is just one, and what else that saw."""
+        mesh, surface = posed.mesh, posed.surface
         if kind == "occlusion" and has_faces(mesh):
             sensor = damage.random_sensor(rng, low=True)
-            return damage.occluded(mesh, lambda: self._occluder(rng), sensor, rng), sensor
-        if kind == "view":
+            return damage.occluded(mesh, lambda: self._occluder(rng), sensor, rng), Hints(sensor)
+        if kind == "tabletop" and has_faces(mesh):
+            table = Tabletop.draw(mesh, posed.floor, rng)
+            return table.scan(rng), Hints(
+                table.sensor, surroundings=table.surroundings() if rng.random() < 0.5 else None
+            )
+        if kind in ("view", "tabletop"):
             sensor = damage.random_sensor(rng)
-            return damage.viewed(mesh, surface, sensor, rng), sensor
+            return damage.viewed(mesh, surface, sensor, rng), Hints(sensor)
         if kind == "views":
             sensors = [damage.random_sensor(rng) for _ in range(rng.integers(2, 4))]
-            return damage.joined([damage.viewed(mesh, surface, sensor, rng) for sensor in sensors]), None
+            return damage.joined([damage.viewed(mesh, surface, sensor, rng) for sensor in sensors]), Hints()
         if kind != "whole":
-            surface = damage.cropped(surface, rng)
-        return degrade.thin_unevenly(surface, rng.uniform(2, 8), rng) if rng.random() < 0.1 else surface, None
+            surface = {"holes": damage.holed, "base": damage.baseless}.get(kind, damage.cropped)(surface, rng)
+        return degrade.thin_unevenly(surface, rng.uniform(2, 8), rng) if rng.random() < 0.1 else surface, Hints()
 
     def _occluder(self, rng: np.random.Generator) -> PointCloud:
         shape, angle = self.shapes[rng.choice(self.occluders)], rng.uniform(0, 2 * np.pi)
         turn = np.array([[np.cos(angle), 0, np.sin(angle)], [0, 1, 0], [-np.sin(angle), 0, np.cos(angle)]])
         return PointCloud(shape.vertices @ turn, faces=shape.faces)
 
+    def _given(self, kind: str, known: Hints, posed: Posed, rng: np.random.Generator) -> Hints:
+        """The hints that a user passes on: some of them, slightly wrong."""
+        share = self.config.hints
+        sensor = known.sensor if rng.random() < share else None
+        odds = 1.5 if kind == "base" else 0.35 if known.sensor is None else 0.3 if sensor is None else 1.2
+        ground = None
+        if rng.random() < share * odds and (known.sensor is None or known.sensor[1] > posed.floor):
+            gap = rng.uniform(0.1, 0.8) if rng.random() < 0.04 else 0  # it lies on something else
+            ground = np.append(unit(UP + rng.normal(0, 0.005, 3)), gap - posed.floor + rng.normal(0, 0.004))
+        box = _box_around(posed.target, rng) if rng.random() < self.config.box else None
+        surroundings = None if sensor is None else known.surroundings
+        return Hints(sensor, ground, box, surroundings, known.distorted and rng.random() < 1.3 * share)
+
     def _labelled(
-        self, scan: PointCloud, sensor: np.ndarray | None, target: np.ndarray, rng: np.random.Generator
+        self, scan: PointCloud, sensor: np.ndarray | None, hints: Hints, posed: Posed, rng: np.random.Generator
     ) -> Pair:
         """Add noise and outliers, and bring the scan to the network's size and frame."""
-        size = self.config.input_points
+        size, count = self.config.input_points, len(scan)
         raw = damage.noisy(scan, sensor, rng)
         if rng.random() < 0.3:
             raw = degrade.add_outliers(raw, rng.uniform(0.002, 0.06), rng, rng.uniform(0, 0.25))
         labels = patch_labels(raw, scan, self.config.patches, rng) if self.config.patches else {}
 
         # In use, the patch network has already taken out most of the noise and nearly all outliers.
-        count = min(len(scan), 3 * size)
-        rows = np.concatenate([np.arange(count), len(scan) + np.flatnonzero(rng.random(len(raw) - len(scan)) < 0.03)])
+        rows = np.concatenate([np.arange(count), count + np.flatnonzero(rng.random(len(raw) - count) < 0.01)])
         points = raw.positions[rows]
-        points[:count] += rng.uniform(0.3, 0.8) * (scan.positions[:count] - points[:count])
-        picks = farthest_points(points, size)
-        points, rows = points[picks], rows[picks]
+        points[:count] += rng.uniform(0.3, 0.8) * (scan.positions - points[:count])
+        with_surface = posed.shape.distances is not None
+        order = farthest_points(points.astype(np.float32), min(len(rows), max(size, SCAN_POINTS * with_surface)))
+        even, rows = points[order], rows[np.resize(order, size)]
+        points = np.resize(even, (size, 3))
         clean, normals = raw.attributes["clean"][rows], unit(raw.attributes["normal"][rows])
-        foreign = raw.attributes["foreign"][rows] | (rows >= len(scan))
-        distortion = clean - scan.positions[np.minimum(rows, len(scan) - 1)]
+        foreign = raw.attributes["foreign"][rows] | (rows >= count)
+        distortion = clean - scan.positions[np.minimum(rows, count - 1)]
         shift = normals * np.einsum("ni,ni->n", distortion, normals)[:, None] * ~foreign[:, None]
 
-        own = clean[~foreign]
-        spacing = nearest_neighbors(points[:32], points[:count], 2)[1][:, 1].clip(max=0.15).mean()
+        spacing = nearest_neighbors(points[:32], even[:size], 2)[1][:, 1].clip(max=0.15).mean()
         spacing *= np.clip(3 * size / count, 1.35, 3)  # a sparse scan's own gaps are wide and uneven
-        frame = input_frame(points[: min(count, size)])
-        labels |= {
+        frame = input_frame(even[:size])
+        labels |= hints.arrays(frame, even) | {
             "unit": np.array(frame.scale),
-            "box": self._box(frame, target, rng),
             "shift": shift @ frame.axes.T / frame.scale,
             "foreign": foreign,
-            "unseen": nearest_neighbors(target, own, 1)[1][:, 0] > max(LEAST_GAP, spacing),
+            "unseen": nearest_neighbors(posed.target, clean[~foreign], 1)[1][:, 0] > max(LEAST_GAP, spacing),
             "distorted": np.array(np.abs(shift).max() > 1e-4),
         }
-        return Pair(frame.enter(points), frame.enter(target), labels=labels)
-
-    def _box(self, frame: Frame, target: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Mostly zeros; otherwise a slightly wrong box, along the object's own axes or any others."""
-        if rng.random() >= self.config.box:
-            return np.zeros(13)
-        axes = np.eye(3) if rng.random() < 0.5 else np.linalg.qr(rng.normal(size=(3, 3)))[0]
-        along = target @ axes.T
-        low, high = (bound + rng.normal(0, 0.01, 3) for bound in (along.min(axis=0), along.max(axis=0)))
-        return describe_box(frame, (low + high) / 2 @ axes, (high - low)[:, None] / 2 * axes)
+        if with_surface:
+            labels |= surface_labels(posed.shape, posed.pose, frame, even)
+        return Pair(frame.enter(points), frame.enter(posed.target), labels=labels)
 
 
-def patch_labels(raw: PointCloud, scan: PointCloud, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Patches of `raw`, which is `scan` with noise and with outliers appended, and what undoes both."""
-    rows = rng.integers(len(raw), size=count)
-    patches = cut_patches(raw.positions, rows)
-    own = raw.positions[rows]
-    outlier = rows >= len(scan)
-    # An outlier that fell on the surface is as good as a noisy point.
-    rows[outlier] = nearest_neighbors(own[outlier], scan.positions, 1)[0][:, 0] if outlier.any() else 0
-    move = scan.positions[rows] - own
-    normals = unit(scan.attributes["normal"][rows])
-    return {
-        "patch_points": patches.points,
-        "patch_sizes": patches.sizes,
-        "patch_move": np.einsum("pij,pj->pi", patches.axes, move) / patches.radii[:, None],
-        "patch_normal": np.einsum("pij,pj->pi", patches.axes, normals),
-        "patch_stray": outlier & (np.linalg.norm(move, axis=1) > LEAST_GAP),
-    }
+def _box_around(target: np.ndarray, rng: np.random.Generator) -> Box:
+    """A slightly wrong box, along the object's own axes or any others."""
+    axes = np.eye(3) if rng.random() < 0.7 else np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    along = target @ axes.T
+    low, high = (bound + rng.normal(0, 0.01, 3) for bound in (along.min(axis=0), along.max(axis=0)))
+    return Box((low + high) / 2 @ axes, np.maximum(high - low, 0.01)[:, None] / 2 * axes)

@@ -12,12 +12,15 @@ from pointmend.data import damage
 from pointmend.data.benchmarks.base import Sampling
 from pointmend.data.benchmarks.sampling import MIRRORS, choose, fill, resize
 from pointmend.data.cache import Entry
-from pointmend.data.mixture import LEAST_GAP, Mixture
+from pointmend.data.labels import LEAST_GAP, surface_labels
+from pointmend.data.mixture import Mixture
 from pointmend.data.pair import Pair
 from pointmend.data.shape import Shape
 from pointmend.geometry.frame import Frame, input_frame
 from pointmend.geometry.surface import unit
-from pointmend.ops.arrays import nearest_neighbors
+from pointmend.ops.arrays import farthest_points, nearest_neighbors
+from pointmend.geometry.hints import Hints
+from pointmend.layers.hints import SCAN_POINTS
 
 FOREIGN = 0.15  # in the object's unit sphere, a point this far from the surface is taken to be on something else
 DISTORTED = 0.01  # mean offset from the surface, after smoothing noise away, from which a scan counts as distorted
@@ -64,13 +67,15 @@ class Scans:
         return len(self.entries)
 
     def pair(self, index: int, rng: np.random.Generator) -> Pair:
-        return self.framed(self.entries[index].arrays(), rng)[0]
+        return self.framing.pair(*self.clouds(index, rng), rng)[0]
 
-    def framed(self, arrays: dict[str, np.ndarray], rng: np.random.Generator) -> tuple[Pair, Frame]:
+    def clouds(self, index: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """One of an object's scans, the complete cloud and the scan's guide."""
+        arrays = self.entries[index].arrays()
         clouds = np.split(arrays["clouds"], arrays["ends"][:-1])
         count = len(clouds) // (2 if self.guided else 1)
         view = rng.integers(count)
-        return self.framing.pair(clouds[view], arrays["points"], clouds[count + view] if self.guided else None, rng)
+        return clouds[view], arrays["points"], clouds[count + view] if self.guided else None
 
 
 @dataclass(frozen=True)
@@ -95,13 +100,13 @@ class LabelledScans:
     def pair(self, index: int, rng: np.random.Generator) -> Pair:
         if rng.random() < self.rehearsal:
             return self.mixture.pair(index, rng)
-        arrays = self.scans.entries[index].arrays()
-        pair, frame = self.scans.framed(arrays, rng)
-        labels = derive_labels(
-            frame.leave(pair.degraded), frame.leave(pair.target), arrays["points"], arrays["normals"]
-        )
+        shape, (scan, whole, guide) = self.scans.entries[index].shape(), self.scans.clouds(index, rng)
+        pair, frame = self.scans.framing.pair(scan, whole, guide, rng)
+        labels = derive_labels(frame.leave(pair.degraded), frame.leave(pair.target), shape.points, shape.normals)
         labels["shift"] = labels["shift"] @ frame.axes.T / frame.scale
-        labels["box"] = np.zeros_like(self.placeholders["box"])
+        labels |= Hints().arrays(frame, scan)
+        if shape.distances is not None:
+            labels |= surface_labels(shape, np.eye(3), frame, scan[farthest_points(scan, min(len(scan), SCAN_POINTS))])
         return replace(pair, labels=self.placeholders | labels | pair.labels)
 
 

@@ -28,6 +28,7 @@ class Shape:
         normals: (N, 3) of unit length and either sign.
         vertices: (V, 3) of the mesh; empty if the object came as a cloud.
         faces: (F, 3) of the mesh.
+        distances: See `data.distances`; they are made only for networks with a surface stage.
     """
 
     points: np.ndarray
@@ -35,6 +36,7 @@ class Shape:
     vertices: np.ndarray
     faces: np.ndarray
     category: str = ""
+    distances: np.ndarray | None = None
 
 
 def prepare_shape(source: PointCloud, category: str, rng: np.random.Generator, count: int = SURFACE_POINTS) -> Shape:

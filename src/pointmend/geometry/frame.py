@@ -27,6 +27,11 @@ class Frame:
     def leave(self, points: np.ndarray) -> np.ndarray:
         return points @ (self.axes * self.scale) + self.centre
 
+    def enter_planes(self, planes: np.ndarray) -> np.ndarray:
+        """(..., 4) planes as unit normals and offsets."""
+        offsets = (planes[..., :3] @ self.centre + planes[..., 3]) / self.scale
+        return np.concatenate([planes[..., :3] @ self.axes.T, offsets[..., None]], axis=-1)
+
 
 def unit_sphere_frame(points: np.ndarray) -> Frame:
     """The frame with the points' mean at the origin and the farthest at distance 1."""

@@ -6,23 +6,41 @@ from typing import Any
 from torch import Tensor, nn
 
 from pointmend.errors import PointmendError
+from pointmend.models.capabilities import Capabilities, Extras
 from pointmend.models.prediction import Prediction
+from pointmend.models.refiner import Refiner
+from pointmend.models.surface import SurfaceNet
 
 
 class Network(nn.Module, ABC):
     """Maps (B, N, 3) points to a `Prediction`."""
 
     config: Any  # the family's frozen dataclass, from which the network can be built again
-    refiner: Any  # the patch network that corrects single points, or None
+    refiner: Refiner | None  # the patch network that corrects single points
+    surface: SurfaceNet | None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.refiner = self.surface = None
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.config.capabilities
 
     @property
     def guided(self) -> bool:
         """Whether the network was built to take a guidance cloud."""
-        return False
+        return self.capabilities.guided
 
     @abstractmethod
     def forward(
-        self, points: Tensor, *, box: Tensor | None = None, guide: Tensor | None = None, attention: bool = False
+        self,
+        points: Tensor,
+        *,
+        box: Tensor | None = None,
+        guide: Tensor | None = None,
+        attention: bool = False,
+        extras: Extras | None = None,
     ) -> Prediction:
         """Restore (B, N, 3) points.
 
@@ -31,6 +49,7 @@ class Network(nn.Module, ABC):
                 maps a unit sphere to the ellipsoid inside it; or zeros where the box is unknown.
             guide: (B, G, 3), a guidance cloud in the same frame, for `guided` networks.
             attention: Fill `Prediction.attention`.
+            extras: Inputs for the parts that `capabilities` names.
         """
 
     @abstractmethod

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from pointmend.layers.attention import AttentionMap
+from pointmend.models.refiner import Refinement
 
 
 class Ranking(NamedTuple):
@@ -26,6 +27,18 @@ class Assessment(NamedTuple):
     distorted: Tensor  # (B,): logit that the input is distorted
 
 
+class FieldValues(NamedTuple):
+    """The surface stage's field at some places. Lengths are in the object's radius."""
+
+    places: Tensor  # (B, Q, 3)
+    distance: Tensor  # (B, Q): signed, negative inside, to a surface that lies `SKIN` outside the true one
+    near: Tensor  # (B, Q): logit that the true surface is within `NEAR`
+
+
+SKIN = 0.015  # gives sheets an inside
+NEAR = 0.05
+
+
 @dataclass(frozen=True)
 class Prediction:
     """A restored cloud and the coarser clouds that led to it, each (B, count, 3).
@@ -37,6 +50,8 @@ class Prediction:
         queries: The points from which upsampling starts.
         attention: With `attention=True`, the last block's cross-attention in each of PQDT's decoders, or the attention
             by which each of SeedFormer's upsample layers makes its points.
+        refinement: The patch network's answer, if patches were given.
+        field: The surface stage's answer at places for training, if a scan was given.
     """
 
     stages: tuple[Tensor, ...]
@@ -46,6 +61,8 @@ class Prediction:
     rankings: tuple[Ranking, ...] = ()
     assessment: Assessment | None = None
     attention: tuple[AttentionMap, ...] = ()
+    refinement: Refinement | None = None
+    field: FieldValues | None = None
 
     @property
     def points(self) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from pointmend.data.mixture import Mixture
 from pointmend.data.pack import read_pack
 from pointmend.data.pair import PairSource
 from pointmend.data.scans import Framing, LabelledScans, Scans, UprightDamage
+from pointmend.data.solids import Solid
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.training.display import Display
@@ -37,7 +39,7 @@ def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Displa
         _match_guides(plan, root, recipe.benchmark == "pfs")
         return _benchmark(recipe, root)
     items, strays = (list(read_pack(root)), []) if root.is_file() else folder.list_folder(root, cache)
-    pairs, guided = isinstance(items[0], PairFiles), bool(getattr(items[0], "guides", False))
+    pairs, guided = isinstance(items[0], PairFiles), isinstance(items[0], PairFiles) and bool(items[0].guides)
     _match_guides(plan, root, guided)
     card = replace(plan.parent or ModelCard(), input_points=recipe.mixture.input_points)
     if recipe.uses_labels() and (guided or card.frame != "input"):
@@ -47,7 +49,8 @@ def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Displa
         raise PointmendError(f"{recipe.model}: pairs cannot train its patch network from scratch; try pqdt-compact")
 
     wanted = _in_categories(items, recipe.categories, root)
-    entries, problems = prepare_all(wanted, cache, world, torch.get_num_threads(), display.preparing)
+    prepare = partial(prepare_all, cache=cache, world=world, workers=torch.get_num_threads(), track=display.preparing)
+    entries, problems = prepare(wanted, distances=recipe.capabilities.surface)
     for line in strays + problems:
         display.warn(f"skipped {line}")
     train, val = ([entries[index] for index in part] for part in folder.split([entry.name for entry in entries]))
@@ -55,6 +58,11 @@ def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Displa
         raise PointmendError(f"{root}: no usable file to train on")
     if train == val:
         display.warn("with only one object, validation is on the object that is trained on")
+    if recipe.solids:
+        if pairs:
+            raise PointmendError(f"{root}: holds pairs, and setting 'solids' adds only to meshes or complete clouds")
+        made = prepare([Solid(number) for number in range(recipe.solids)], distances=recipe.capabilities.surface)[0]
+        train, entries = train + made, entries + made
 
     framing = Framing(card.frame, card.sampling, card.input_points, recipe.mixture.target_points)
     plain = replace(recipe, rehearsal=0.0, mixture=replace(recipe.mixture, balance=0.0, box=0.0))

@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from pointmend.data.pair import Batch
 from pointmend.distributed import World
+from pointmend.layers.hints import HintTensors
+from pointmend.models.capabilities import Capabilities, Extras
 from pointmend.models.network import Network
 from pointmend.models.prediction import Prediction
 from pointmend.training.muon import Muon
@@ -19,23 +24,37 @@ from pointmend.training.samples import NETWORK
 OPTIMIZERS = {"muon": Muon, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
+def network_inputs(takes: Capabilities, batch: Batch) -> dict[str, Any]:
+    """The keyword arguments of `Network.forward`, as far as the network takes them and the batch has them."""
+    labels = batch.labels
+    inputs: dict[str, Any] = {} if batch.guide is None else {"guide": batch.guide}
+    if takes.box and "box" in labels:
+        inputs["box"] = labels["box"]
+    if (takes.hints or takes.refines or takes.surface) and "ranges" in labels:
+        patches = (labels["patch_points"], labels["patch_sizes"]) if takes.refines else None
+        inputs["extras"] = Extras(HintTensors.among(labels), labels.get("scan"), patches)
+    return inputs
+
+
 class Learner:
     def __init__(self, network: Network, recipe: Recipe, world: World) -> None:
         self.network, self.recipe, self.world = network.to(world.device), recipe, world
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         settings = recipe.optimizer
         self.optimizer = OPTIMIZERS[settings.name](self.weights, lr=settings.lr, weight_decay=settings.weight_decay)
-        self.compiled = torch.compile(network, dynamic=False) if recipe.compile else network
+        self.parallel: nn.Module = network
+        if world.size > 1:
+            # Some parts get no gradient by design, such as the layers after the last that an output depends on.
+            self.parallel = DistributedDataParallel(network, find_unused_parameters=True, broadcast_buffers=False)
+        self.compiled = torch.compile(self.parallel, dynamic=False) if recipe.compile else self.parallel
 
     def predict(self, batch: Batch) -> Prediction:
         """In training, by the compiled network and in the recipe's precision; otherwise as a user would run it."""
-        hints = {} if batch.guide is None else {"guide": batch.guide}
-        if getattr(self.network.config, "takes_box", False) and "box" in batch.labels:
-            hints["box"] = batch.labels["box"]
+        inputs = network_inputs(self.network.capabilities, batch)
         if not self.network.training:
-            return self.network(batch.degraded, **hints)
+            return self.network(batch.degraded, **inputs)
         with torch.autocast(self.world.device.type, torch.bfloat16, enabled=self.recipe.precision == "bf16"):
-            return self.compiled(batch.degraded, **hints)
+            return self.compiled(batch.degraded, **inputs)
 
     def losses(self, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
         """The `loss` and, if it has several, its terms."""
@@ -57,13 +76,14 @@ class Learner:
         totals = []
         for part in parts:
             batch = part.to(self.world.device)
-            losses = self.losses(self.predict(batch), batch)
             share = len(batch.degraded) * self.world.size / self.recipe.batch
-            (share * losses["loss"]).backward()
+            with self._exchanging(part is parts[-1]):
+                losses = self.losses(self.predict(batch), batch)
+                (share * losses["loss"]).backward()
             totals.append(share * torch.stack(list(losses.values())).detach())
-        total = torch.stack(totals).sum(dim=0)
+        total = self.world.average(torch.stack(totals).sum(dim=0))
         if self.world.size > 1:
-            self._average(total)
+            self._average_statistics()
         norm = torch.nn.utils.clip_grad_norm_(self.weights, self.recipe.optimizer.clip or math.inf)
         figures = dict(zip([*losses, "gradient"], torch.cat([total, norm[None]]).tolist(), strict=True))
         if all(map(math.isfinite, figures.values())):
@@ -72,13 +92,15 @@ class Learner:
             self.optimizer.step()
         return figures
 
-    def _average(self, losses: Tensor) -> None:
-        """Average losses, gradients and batch-norm statistics over the processes, in one message.
+    def _exchanging(self, last: bool) -> AbstractContextManager:
+        """Gradients are averaged over the processes once a step, with its last part."""
+        parallel = self.parallel
+        return parallel.no_sync() if isinstance(parallel, DistributedDataParallel) and not last else nullcontext()
 
-        DistributedDataParallel does not fit: the loss runs the patch network outside the network's forward pass.
-        """
+    def _average_statistics(self) -> None:
+        """Batch norms' running statistics. DistributedDataParallel would only copy the first process's, a step late."""
         statistics = [buffer for name, buffer in self.network.named_buffers() if "running_" in name]
-        tensors = [losses, *(weight.grad for weight in self.weights if weight.grad is not None), *statistics]
-        joined = self.world.average(torch.cat([tensor.reshape(-1) for tensor in tensors]))
-        for tensor, mean in zip(tensors, joined.split([tensor.numel() for tensor in tensors]), strict=True):
-            tensor.copy_(mean.view(tensor.shape))
+        if statistics:
+            means = self.world.average(torch.cat(statistics)).split([len(buffer) for buffer in statistics])
+            for buffer, mean in zip(statistics, means, strict=True):
+                buffer.copy_(mean)

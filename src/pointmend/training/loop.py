@@ -119,7 +119,7 @@ class Loop:
                     break
 
     def _batches(self) -> Iterator[list[Batch]]:
-        workers = 0 if self.recipe.damage_on_device else self.recipe.workers
+        workers = self.recipe.workers
         if workers == "auto":
             spare = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
             workers = 0 if self.world.device.type == "cpu" else max(0, min(spare, MOST_WORKERS))

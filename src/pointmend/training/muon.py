@@ -1,4 +1,4 @@
-"""Muon for weight matrices, with AdamW for everything else, as one optimiser."""
+"""Muon with weight decay for weight matrices, and Adam without it for everything else, as one optimiser."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from torch import Tensor
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 ROUNDS = 5
-THINNEST = 16  # matrices with a shorter side, such as those that read or write coordinates, go to AdamW
+THINNEST = 16  # matrices with a shorter side, such as those that read or write coordinates, go to Adam
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -21,6 +21,11 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.mT if tall else x
+
+
+def _as_matrix(weight: Tensor) -> tuple[int, int]:
+    """A convolution's kernel counts as one row for each output channel."""
+    return len(weight), weight[0].numel()
 
 
 class Muon(torch.optim.Optimizer):
@@ -39,8 +44,8 @@ class Muon(torch.optim.Optimizer):
                 if not state:
                     state["momentum"] = torch.zeros_like(weight)
                 momentum = state["momentum"].lerp_(weight.grad, 1 - first)
-                if weight.ndim == 2 and min(weight.shape) >= THINNEST:
-                    by_shape[weight.shape].append((weight, weight.grad.lerp(momentum, first)))
+                if min(shape := _as_matrix(weight)) >= THINNEST:
+                    by_shape[shape].append((weight, weight.grad.lerp(momentum, first).reshape(shape)))
                     continue
                 if "square" not in state:
                     state.update(square=torch.zeros_like(weight), count=0)
@@ -50,4 +55,6 @@ class Muon(torch.optim.Optimizer):
             for shape, members in by_shape.items():
                 updates = orthogonalise(torch.stack([direction for _, direction in members]))
                 for (weight, _), update in zip(members, updates, strict=True):
-                    weight.mul_(1 - rate * group["weight_decay"]).add_(update, alpha=-rate * 0.2 * max(shape) ** 0.5)
+                    weight.mul_(1 - rate * group["weight_decay"]).add_(
+                        update.reshape(weight.shape), alpha=-rate * 0.2 * max(shape) ** 0.5
+                    )

@@ -4,16 +4,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pointmend.data.distances import STEP
 from pointmend.data.pair import Batch
 from pointmend.models.network import Network
-from pointmend.models.prediction import Assessment, Prediction, Ranking
+from pointmend.models.prediction import NEAR, SKIN, Assessment, FieldValues, Prediction, Ranking
 from pointmend.models.refiner import Refinement
 from pointmend.ops import gather, nearest_distances, nearest_neighbors
 
-SQUARED = 2.0  # weight of the squared distance beside the distance: a far miss is worse than several near ones
+SQUARED = 1.0  # weight of the squared distance beside the distance: a far miss is worse than several near ones
 COVERAGE = 0.6  # weight of the target-to-prediction term; the reverse term has the rest
 COARSE = 0.5  # weight of each stage before the last
 COARSE_TARGET = 3  # target points for each point of a coarse stage
+BAND = 0.08  # signed distances count up to this
+SOFTNESS = 0.012  # the signed distance that makes one logit of being inside
 
 
 def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
@@ -29,9 +32,10 @@ def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> 
         terms["ranking"] = 0.005 * torch.stack([_ranking(each, batch.target) for each in prediction.rankings]).sum()
     if prediction.assessment is not None:
         terms |= _assessment(prediction.assessment, prediction.points.detach(), batch)
-    if network.refiner is not None:
-        refinement = network.refiner(batch.labels["patch_points"], batch.labels["patch_sizes"])
-        terms |= _refinement(refinement, batch.labels)
+    if prediction.refinement is not None:
+        terms |= _refinement(prediction.refinement, batch.labels)
+    if prediction.field is not None:
+        terms |= _field(prediction.field, batch.labels)
     return terms
 
 
@@ -46,7 +50,7 @@ def _ranking(ranking: Ranking, target: Tensor) -> Tensor:
         candidates, target = ranking.candidates, target[:, : COARSE_TARGET * ranking.scores.shape[1]]
         nearest = nearest_neighbors(target, candidates, 2)
         first, second = (gather(candidates, nearest) - target[:, :, None]).norm(dim=-1).unbind(dim=-1)
-        worth = torch.zeros_like(ranking.scores).scatter_add_(1, nearest[..., 0], second - first).sqrt()
+        worth = torch.zeros_like(ranking.scores).scatter_add_(1, nearest[..., 0], (second - first).relu()).sqrt()
         worth = (worth - worth.mean(dim=1, keepdim=True)) / (worth.std(dim=1, keepdim=True) + 1e-8)
     return F.mse_loss(ranking.scores, worth)
 
@@ -77,4 +81,25 @@ def _refinement(refinement: Refinement, labels: dict[str, Tensor]) -> dict[str, 
         "move": 0.3 * (kept * (squared + 1e-3).sqrt()).mean(),
         "normal": 0.03 * (kept * (1 - (refinement.normal * normal).sum(dim=-1).abs())).mean(),
         "stray": 0.1 * F.binary_cross_entropy_with_logits(refinement.stray, labels["patch_stray"]),
+    }
+
+
+def _field(field: FieldValues, labels: dict[str, Tensor]) -> dict[str, Tensor]:
+    affine, entropy = labels["to_distances"], F.binary_cross_entropy_with_logits
+    places = (field.places.float() @ affine[:, :3] + affine[:, 3:]).flip(-1)  # grid_sample takes the last axis first
+    true = F.grid_sample(labels["distances"][:, None], places[:, None, None], padding_mode="border", align_corners=True)
+    true = true.flatten(1) * STEP
+    wanted, logit = true - SKIN, -field.distance / SOFTNESS
+    miss = field.distance - wanted.clamp(-BAND, BAND)
+    miss = torch.where(
+        (wanted.abs() >= BAND) & (miss * wanted > 0), 0.1 * miss, miss
+    )  # beyond the band is nearly right
+    inside, guessed = (-wanted / (0.3 * SOFTNESS)).sigmoid(), logit.sigmoid()
+    # Overlap counts each object the same. Without it, thin ones would do best by vanishing.
+    overlap = (inside * guessed).sum(dim=1) / (inside + guessed - inside * guessed).sum(dim=1).clamp_min(1)
+    return {
+        "distance": 2 * miss.abs().mean(),
+        "inside": 0.1 * entropy(logit, inside),
+        "overlap": 0.1 * (1 - overlap).mean(),
+        "near": 0.05 * entropy(field.near, (true.abs() < NEAR).float()),
     }

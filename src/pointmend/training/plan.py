@@ -55,7 +55,9 @@ def make_plan(
     try:
         network = build(recipe.network)
         if start:
-            network.load_state_dict(start.state_dict())
+            # Settings may add parts, such as a surface stage, which then start fresh.
+            if network.load_state_dict(start.state_dict(), strict=False).unexpected_keys:
+                raise ValueError("it would lose trained parts")
         output = _output_size(network)
     except (RuntimeError, ValueError, LookupError, ArithmeticError) as error:
         changed = ", ".join(key for key in values if key.startswith("network."))
@@ -63,7 +65,7 @@ def make_plan(
             raise
         cause = "its weights have other sizes" if start else str(error).partition("\n")[0]
         raise PointmendError(f"{recipe.model}: does not work with this {changed}: {cause}") from None
-    if name != "restorer":
+    if name not in ("restorer", "solid"):
         sizes = _cloud_sizes(recipe, output, parent)
         recipe = settings.override(recipe, {key: size for key, size in sizes.items() if key not in values})
     return Plan(recipe, network, parent)

@@ -8,17 +8,19 @@ from typing import Any, Literal
 
 from pointmend.data.mixture import MixtureConfig
 from pointmend.errors import PointmendError
+from pointmend.models.capabilities import Capabilities
 
 # These may differ when a run is resumed: they set its length, or how its steps are computed and reported.
 ADJUSTABLE = frozenset(
     {
-        *("steps", "epochs", "accumulate", "precision", "compile", "workers"),
+        *("steps", "epochs", "accumulate", "precision", "compile", "workers", "damage_on_device"),
         *("validation.every", "checkpoint_minutes", "log_every", "tensorboard"),
     }
 )
 _POSITIVE = ("batch", "accumulate", "log_every", "optimizer.lr", "schedule.tenfold_epochs")
 _SIZES = {"mixture.input_points": 32, "mixture.target_points": 32}
-_SHARES = ("schedule.start", "schedule.floor", "schedule.decay_share", "rehearsal", "mixture.box")
+_SHARES = ("schedule.start", "schedule.floor", "schedule.decay_share", "rehearsal")
+_SHARES += tuple(f"mixture.{name}" for name in ("box", "hints", "holes", "base", "tabletop", "procedural"))
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class ValidationConfig:
     every: int = 250  # steps; 0 for once an epoch
     pairs: int = 256  # at most, and at most `per_object` of each object; 0 for one pair of every object
     per_object: int = 16
-    choose_by: Literal["cd_l1", "cd_l2"] = "cd_l1"
+    choose_by: Literal["cd_l1", "cd_l2", "loss"] = "cd_l1"
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ class Recipe:
     benchmark: str = ""  # read the data in this benchmark's layout, not as a plain folder
     categories: tuple[str, ...] = ()  # use only these; empty for all
     mixture: MixtureConfig = field(default_factory=MixtureConfig)
-    damage_on_device: bool = False
+    solids: int = 0  # procedural shapes to add to the data
+    damage_on_device: bool = False  # has no effect; released commands and checkpoints name it
     rehearsal: float = 0.25  # share of made-up damage among a user's pairs, for networks with assessment heads
     loss: Literal["auto", "restoration", "paper"] = "auto"  # auto: restoration for networks with assessment heads
 
@@ -97,9 +100,13 @@ class Recipe:
         """Every setting under its dotted name."""
         return flatten(dataclasses.asdict(self))
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities() if self.network is None else self.network.capabilities
+
     def has_heads(self) -> bool:
         """Whether the network has parts that only the labels of `data.mixture` can train."""
-        return bool(getattr(self.network, "assess", False) or getattr(self.network, "refiner_width", 0))
+        return self.capabilities.assesses or self.capabilities.refines
 
     def uses_labels(self) -> bool:
         return self.loss == "restoration" or (self.loss == "auto" and self.has_heads())
@@ -118,12 +125,16 @@ class Recipe:
             raise PointmendError("setting 'steps' or 'epochs' must be above 0")
         if not any(getattr(self.mixture, kind) for kind in ("crop", "deform", "view", "views", "whole")):
             raise PointmendError("one of the settings mixture.crop, deform, view, views and whole must be above 0")
+        if self.mixture.holes + self.mixture.base > 1:
+            raise PointmendError(
+                "settings mixture.holes and mixture.base are shares of the crops, and exceed 1 together"
+            )
         if self.has_heads() and (self.benchmark or self.loss == "paper"):
             raise PointmendError(
                 f"{self.model}: has assessment heads, which neither benchmarks nor the papers' loss train; "
                 "choose a model such as pqdt-compact"
             )
-        if getattr(self.network, "refiner_width", 0) and not self.mixture.patches:
+        if self.capabilities.refines and not self.mixture.patches:
             raise PointmendError("setting 'mixture.patches' must be above 0 for a model with a patch network")
         if self.benchmark and (self.uses_labels() or self.categories):
             raise PointmendError("settings 'categories' and loss=restoration are for plain folders, not benchmarks")

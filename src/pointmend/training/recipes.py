@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from pointmend.data.mixture import MixtureConfig
 from pointmend.training.recipe import OptimizerConfig, Recipe, Schedule, ValidationConfig
 
 RESTORER = Recipe(
@@ -12,6 +13,16 @@ RESTORER = Recipe(
     batch=24,
     validation=ValidationConfig(every=500),
     licence="MIT",
+)
+SOLID = replace(
+    RESTORER,
+    model="pqdt-solid",
+    solids=2000,
+    mixture=MixtureConfig(crop=0.32, deform=0.08, view=0.43, views=0.03, occlusion=0.04, whole=0.1, patches=16),
+    steps=6000,
+    batch=12,
+    optimizer=OptimizerConfig(lr=2e-3),
+    validation=ValidationConfig(every=500, choose_by="loss"),
 )
 SCRATCH = Recipe(model="pqdt-compact", steps=10_000)
 FINE_TUNE = Recipe(
@@ -49,6 +60,7 @@ RECIPES = {
     "fine-tune": FINE_TUNE,
     "scratch": SCRATCH,
     "restorer": RESTORER,
+    "solid": SOLID,
     "pqdt-shapenet55": _pqdt("shapenet55", 300, 32),
     "pqdt-shapenet34": _pqdt("shapenet34", 300, 32),
     "pqdt-deform": _pqdt("deform", 300, 32),

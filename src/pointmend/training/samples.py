@@ -6,8 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from pointmend.data.device_mixture import DeviceMixture
-from pointmend.data.mixture import Mixture
 from pointmend.data.pair import Batch, Pair, PairSource
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
@@ -47,16 +45,10 @@ class Samples:
     batch: int
     accumulate: int
     world: World
-    on_device: DeviceMixture | None = None  # its samples also depend on how a batch is shared out
 
     @classmethod
     def of(cls, source: PairSource, recipe: Recipe, world: World) -> "Samples":
-        on_device = None
-        if recipe.damage_on_device:
-            if not isinstance(source, Mixture):
-                raise PointmendError("setting 'damage_on_device' needs meshes or complete clouds, in the input's frame")
-            on_device = DeviceMixture(source, world.device)
-        return cls(source, recipe.seed, recipe.batch, recipe.accumulate, world, on_device)
+        return cls(source, recipe.seed, recipe.batch, recipe.accumulate, world)
 
     def __post_init__(self) -> None:
         if self.batch < self.world.size * self.accumulate:
@@ -69,9 +61,6 @@ class Samples:
         return np.array_split(np.arange(self.world.rank, self.batch, self.world.size), self.accumulate)
 
     def __call__(self, step: int) -> list[Batch]:
-        if self.on_device:
-            keys = [self.seed, TRAINING, step]
-            return [self.on_device.batch(len(part), np.random.default_rng([*keys, part[0]])) for part in self.places()]
         return [Batch.of([self._pair(step, int(place)) for place in part]) for part in self.places()]
 
     def _pair(self, step: int, place: int) -> Pair:

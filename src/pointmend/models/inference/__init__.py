@@ -34,5 +34,5 @@ def rewrite(network: Network) -> Network:
             module.__class__ = faster
     last = network.get_submodule(f"upsampler.layers.{len(network.config.upsample.rates) - 1}")
     if isinstance(last, FastUpsampleLayer):
-        last.keeps_features = getattr(network, "assessor", None) is not None
+        last.keeps_features = network.capabilities.assesses
     return network

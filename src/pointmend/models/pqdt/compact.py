@@ -46,3 +46,4 @@ COMPACT = PQDTConfig(
 )
 
 RESTORER = replace(COMPACT, assess=True, takes_box=True, refiner_width=32)
+SOLID = replace(RESTORER, takes_hints=True, surface_width=16)

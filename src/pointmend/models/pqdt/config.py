@@ -6,6 +6,7 @@ from typing import Literal
 from pointmend.layers.checks import require, require_positive, require_same_length
 from pointmend.layers.edge_conv import GROUPS
 from pointmend.layers.upsample_config import UpsampleConfig
+from pointmend.models.capabilities import Capabilities
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,21 @@ class PQDTConfig:
     assess: bool = False  # heads that judge the input and the output: see `Assessment`
     takes_box: bool = False  # the object's bounding box can be given as a hint
     refiner_width: int = 0  # of the patch network that corrects single points; 0 for none
+    takes_hints: bool = False  # the sensor, the ground, known space and distortion can be given as hints
+    surface_width: int = 0  # of the surface stage's finest grid; 0 for none
+
+    @property
+    def capabilities(self) -> Capabilities:
+        parts = self.refiner_width > 0, self.surface_width > 0
+        return Capabilities(self.guided, self.takes_box, self.takes_hints, self.assess, *parts)
 
     def check(self) -> None:
-        require_positive(self, {"stem_blocks", "gumbel_scale", "proxy_width", "position_bands", "refiner_width"})
+        optional = {"stem_blocks", "gumbel_scale", "proxy_width", "position_bands", "refiner_width", "surface_width"}
+        require_positive(self, optional)
+        require(
+            self.assess or not self.surface_width, "setting 'surface_width' needs 'assess', for the expected errors"
+        )
+        require(self.surface_width != 1, "setting 'surface_width' must be 0, or 2 or more")
         require_same_length(self, "stem_points", "stem_widths", "stem_heads", "stem_blocks")
         require(
             len(self.encoder_blocks) == len(self.decoder_blocks) == 2,

@@ -7,6 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.attention import attention_map
+from pointmend.layers.hints import HintReader, HintTensors
+from pointmend.models.capabilities import Extras
+from pointmend.models.surface import SurfaceNet
 from pointmend.layers.mlp import MLP, JointLinear, leaky_relu, max_pool
 from pointmend.layers.upsample import Upsampler
 from pointmend.models.losses import completion_loss
@@ -67,25 +70,31 @@ class PQDT(Network):
         self.upsampler = Upsampler(config.proxy_width or width, config.upsample)
         self.assessor = Assessor(config) if config.assess else None
         self.refiner = Refiner(config.refiner_width) if config.refiner_width else None
-
-    @property
-    def guided(self) -> bool:
-        return self.config.guided
+        self.hint_readers = nn.ModuleList(HintReader(width) for _ in range(3 * config.takes_hints))
+        self.surface = SurfaceNet(config.surface_width) if config.surface_width else None
 
     def anneal(self, progress: float) -> None:
         self.noise.fill_(self.config.gumbel_scale * (1 + math.cos(math.pi * progress)) / 2)
 
     def forward(
-        self, points: Tensor, *, box: Tensor | None = None, guide: Tensor | None = None, attention: bool = False
+        self,
+        points: Tensor,
+        *,
+        box: Tensor | None = None,
+        guide: Tensor | None = None,
+        attention: bool = False,
+        extras: Extras | None = None,
     ) -> Prediction:
         self._check_input(points, guide)
         source, two_stages = points.float(), self.config.stages == 2
-        points, centres, encoded = self._encode(source, box, guide)
+        hints, scan, patches = extras or Extras()
+        points, centres, encoded = self._encode(source, box, guide, hints)
         record: list[Tensor] | None = [] if attention else None
         summaries = [self.first_summary(encoded)]
         seeds, x = self.seeds(points, encoded, summaries[0], record)
         maps = [attention_map(seeds, centres, record.pop())] if record else []
-        candidates, x = torch.cat([centres, seeds], dim=1), torch.cat([encoded, x], dim=1)
+        candidates = torch.cat([centres, seeds], dim=1)
+        x = torch.cat([encoded, self._hinted(1, x, seeds, hints)], dim=1)
 
         if two_stages:
             pseudo = self.first_selection(candidates, x, summaries[0], self.noise)
@@ -98,7 +107,7 @@ class PQDT(Network):
         x = F.pad(x, (0, 0, 0, offered.shape[1]))
         chosen = self.second_selection(torch.cat([pseudo.points, offered], dim=1), x, summaries[-1], self.noise)
 
-        x = self.embed_queries(*summaries, chosen.points)
+        x = self._hinted(2, self.embed_queries(*summaries, chosen.points), chosen.points, hints)
         if self.config.query_skip:
             x = x + chosen.features
         if not two_stages:
@@ -109,9 +118,12 @@ class PQDT(Network):
         proxies = self.proxies(self.last_summary(x), x, chosen.points)
 
         stages, features = self.upsampler(chosen.points, chosen.points, proxies)
-        assessment = None
+        assessment = field = None
         if self.assessor is not None:
             assessment = self.assessor(source, centres, encoded, x, stages[-1], features)
+            if self.surface is not None and scan is not None and hints is not None:
+                # Detached, so that the points stay a prior that any other network's can replace.
+                field = self.surface(scan, stages[-1].detach(), assessment.log_error.detach(), hints)
         return Prediction(
             stages,
             seeds=candidates,
@@ -120,15 +132,23 @@ class PQDT(Network):
             rankings=pseudo.rankings + chosen.rankings,
             assessment=assessment,
             attention=tuple(maps),
+            refinement=self.refiner(*patches) if self.refiner is not None and patches else None,
+            field=field,
         )
 
-    def _encode(self, points: Tensor, box: Tensor | None, guide: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    def _hinted(self, reader: int, x: Tensor, points: Tensor, hints: HintTensors | None) -> Tensor:
+        """Features at (B, N, 3) points, with what the hints say about those places."""
+        return x + self.hint_readers[reader](hints, points) if self.hint_readers else x
+
+    def _encode(
+        self, points: Tensor, box: Tensor | None, guide: Tensor | None, hints: HintTensors | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The input and its centres, each joined with the guide's if there is one, and the centres' features."""
         centres, x = self.stem(points)
         if guide is not None:
             pairs = zip((points, centres, x), (guide.float(), *self.stem(guide.float())), strict=True)
             points, centres, x = (torch.cat(pair, dim=1) for pair in pairs)
-        x = self.project(x)
+        x = self._hinted(0, self.project(x), centres, hints)
         if self.box is not None:
             x = x + self.box(points.new_zeros(len(points), BOX_NUMBERS) if box is None else box)[:, None]
         return points, centres, self.first_encoder(x, centres)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pointmend.models.pqdt.compact import COMPACT, RESTORER
+from pointmend.models.pqdt.compact import COMPACT, RESTORER, SOLID
 from pointmend.models.pqdt.config import PQDTConfig
 
 # The paper's Table 7, as changes to any PQDT.
@@ -24,6 +24,7 @@ PRESETS = {
     "pqdt-compact": COMPACT,
     "pqdt-compact-guided": replace(COMPACT, guided=True),
     "pqdt-restorer": RESTORER,
+    "pqdt-solid": SOLID,
 }
 
 DESCRIPTIONS = {
@@ -39,4 +40,5 @@ DESCRIPTIONS = {
     "pqdt-compact": "PQDT at a size that trains on a CPU",
     "pqdt-compact-guided": "pqdt-compact with a guidance cloud",
     "pqdt-restorer": "pqdt-compact with the heads that `restore` uses",
+    "pqdt-solid": "pqdt-restorer with every hint and the surface stage",
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pointmend.layers.checks import require, require_positive, require_same_length
 from pointmend.layers.upsample_config import UpsampleConfig
 from pointmend.layers.vector_attention import Softmax
+from pointmend.models.capabilities import Capabilities
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class SeedFormerConfig:
 
     queries: int = 512  # the points, of seeds and input together, from which upsampling starts
     upsample: UpsampleConfig = UpsampleConfig()  # noqa: RUF009
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
 
     def check(self) -> None:
         require_positive(self)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from pointmend.layers.attention import AttentionMap
 from pointmend.layers.upsample import Upsampler
+from pointmend.models.capabilities import Extras
 from pointmend.models.losses import completion_loss
 from pointmend.models.network import Network
 from pointmend.models.prediction import Prediction
@@ -20,14 +21,20 @@ class SeedFormer(Network):
     def __init__(self, config: SeedFormerConfig) -> None:
         super().__init__()
         config.check()
-        self.config, self.refiner = config, None
+        self.config = config
         self.encoder = Encoder(config)
         self.seeds = SeedGenerator(config)
         width = config.seed_width if config.patch_seeds else config.code_width
         self.upsampler = Upsampler(width, config.upsample, regional=config.patch_seeds)
 
     def forward(
-        self, points: Tensor, *, box: Tensor | None = None, guide: Tensor | None = None, attention: bool = False
+        self,
+        points: Tensor,
+        *,
+        box: Tensor | None = None,
+        guide: Tensor | None = None,
+        attention: bool = False,
+        extras: Extras | None = None,
     ) -> Prediction:
         self._check_input(points, guide)
         points = points.float()

@@ -1,0 +1,93 @@
+"""Signed distances on a grid, from points with normals on a surface that need not be watertight."""
+
+import itertools
+
+import numpy as np
+
+from pointmend.geometry.raycast import look_along
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.ops.cpu.jit import compiled
+
+# The 26 directions to a cube's neighbours, as 13 lines.
+LINES = np.array([step for step in itertools.product((-1.0, 0.0, 1.0), repeat=3) if step > (0, 0, 0)])
+COVERING = 1.9  # in mean spacings: discs of this radius around random points leave 1e-5 of a surface uncovered
+
+
+def mean_spacing(points: np.ndarray) -> float:
+    """The side of the square of surface that each of the (N, 3) points stands for."""
+    probes = points[:: len(points) // 256 + 1]
+    return float(np.median(nearest_neighbors(probes, points, 9)[1][:, -1]) * np.sqrt(np.pi / 8))
+
+
+@compiled(fastmath=True)
+def disc_distances(
+    distances: np.ndarray, cell: np.ndarray, points: np.ndarray, normals: np.ndarray, radii: np.ndarray, reach: float
+) -> None:
+    """Lower each node's distance to that of the nearest disc within `reach`. Node (i, j, k) lies at (i, j, k) * cell."""
+    for row in range(len(points)):
+        px, py, pz = points[row]
+        nx, ny, nz = normals[row]
+        span = reach + radii[row]
+        first = max(int(np.ceil((pz - span) / cell[2])), 0)
+        last = min(int((pz + span) / cell[2]) + 1, distances.shape[2])
+        for i in range(
+            max(int(np.ceil((px - span) / cell[0])), 0), min(int((px + span) / cell[0]) + 1, len(distances))
+        ):
+            x = i * cell[0] - px
+            for j in range(
+                max(int(np.ceil((py - span) / cell[1])), 0), min(int((py + span) / cell[1]) + 1, distances.shape[1])
+            ):
+                y = j * cell[1] - py
+                if x * x + y * y > span * span:
+                    continue
+                for k in range(first, last):
+                    z = k * cell[2] - pz
+                    height = x * nx + y * ny + z * nz
+                    beside = max(np.sqrt(max(x * x + y * y + z * z - height * height, 0.0)) - radii[row], 0.0)
+                    distances[i, j, k] = min(distances[i, j, k], np.sqrt(height * height + beside * beside))
+
+
+def enclosed(shape: tuple[int, ...], cell: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Which nodes are inside: hidden along every axis, and seen along at most one other of the 26 directions.
+
+    The axes count double so that pipes and mugs stay hollow. Other directions need a second, against pinholes.
+    """
+    radius, seen = COVERING * mean_spacing(points), np.zeros(shape, np.uint8)
+    pixel = max(0.6 * radius, float(cell.max()) / 2)
+    corners = np.array(list(itertools.product((0, 1), repeat=3))) * np.array(shape) * cell
+    for line in LINES:
+        axes = look_along(line) / pixel
+        low, high = (corners @ axes.T).min(axis=0), (corners @ axes.T).max(axis=0)
+        depths = np.full((2, *(high - low + 2).astype(int)[:2]), np.inf)
+        _render(depths, points @ axes.T - low, normals @ axes.T * pixel, max(radius / pixel, 0.75))
+        _count_sightings(seen, depths, (axes * cell).T.copy(), -low, 2 if np.abs(line).sum() == 1 else 1)
+    return seen < 2
+
+
+@compiled
+def _render(depths: np.ndarray, points: np.ndarray, normals: np.ndarray, radius: float) -> None:
+    """Orthographic depth images (2, H, W) of discs, from the front and, negated, from the back. Lengths are in pixels."""
+    for row in range(len(points)):
+        px, py, pz = points[row]
+        nx, ny, nz = normals[row]
+        if abs(nz) < 1e-3:
+            continue
+        for i in range(max(int(px - radius), 0), min(int(px + radius) + 1, depths.shape[1])):
+            for j in range(max(int(py - radius), 0), min(int(py + radius) + 1, depths.shape[2])):
+                x, y = i + 0.5 - px, j + 0.5 - py
+                z = -(x * nx + y * ny) / nz
+                if x * x + y * y + z * z <= radius * radius:
+                    depths[0, i, j] = min(depths[0, i, j], pz + z)
+                    depths[1, i, j] = min(depths[1, i, j], -pz - z)
+
+
+@compiled
+def _count_sightings(seen: np.ndarray, depths: np.ndarray, steps: np.ndarray, start: np.ndarray, weight: int) -> None:
+    for i in range(seen.shape[0]):
+        for j in range(seen.shape[1]):
+            x = start[0] + i * steps[0, 0] + j * steps[1, 0]
+            y = start[1] + i * steps[0, 1] + j * steps[1, 1]
+            z = start[2] + i * steps[0, 2] + j * steps[1, 2]
+            for k in range(seen.shape[2]):
+                row, column, depth = int(x + k * steps[2, 0]), int(y + k * steps[2, 1]), z + k * steps[2, 2]
+                seen[i, j, k] += weight * (int(depth < depths[0, row, column]) + int(-depth < depths[1, row, column]))

@@ -1,0 +1,80 @@
+"""Hints as networks read them: a few numbers for the whole scan, and a few for any place in space."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pointmend.geometry.hints import OTHER, OWN, PIXELS
+from pointmend.layers.mlp import MLP
+
+OVERALL = 13
+LOCAL = 9
+SCAN_POINTS = 2048  # the most that the surface stage reads
+FAR = 100.0  # where padding lies, so that no search finds it
+
+
+def padded(scan: np.ndarray) -> np.ndarray:
+    """An (N, 3) scan at the surface stage's size."""
+    return np.vstack([scan, np.full((SCAN_POINTS - len(scan), 3), FAR)])
+
+
+class HintTensors(NamedTuple):
+    """A batch of `geometry.hints.Hints`, in the network's frame. Whatever is unknown is all zeros."""
+
+    box: Tensor  # (B, 13): see `Network.forward`
+    walls: Tensor  # (B, 6, 4): the same box as planes
+    ground: Tensor  # (B, 4)
+    sensor: Tensor  # (B, 3)
+    camera: Tensor  # (B, 2, 3): from a unit direction to -1 to 1 across the range image
+    ranges: Tensor  # (B, PIXELS, PIXELS, 2): each ray's range, and what it met
+    straighten: Tensor  # (B,): 1 if the scan is said to be distorted
+
+    @classmethod
+    def among(cls, tensors: Mapping[str, Tensor]) -> "HintTensors":
+        return cls(*(tensors[name] for name in cls._fields))
+
+    def overall(self) -> Tensor:
+        """(B, OVERALL): which hints are given, and the directions of the ground and the sensor."""
+        distance = self.sensor.norm(dim=-1, keepdim=True)
+        surrounded = (self.ranges[..., 1] == OTHER).flatten(1).any(dim=1)
+        flags = [self.box[:, 0], self.ground.any(dim=1), distance[:, 0] > 0, surrounded, self.straighten]
+        towards = self.sensor / distance.clamp_min(1e-6)
+        nearness = (distance > 0) * 2 / (1 + distance)
+        given = torch.stack([flag.float() for flag in flags], dim=1)
+        return torch.cat([given, self.ground[:, :3], self.ground[:, 3:].tanh(), towards, nearness], dim=1)
+
+    def at(self, points: Tensor) -> Tensor:
+        """(B, N, LOCAL) for (B, N, 3) places: how far above the ground, inside the box, and behind each kind of return."""
+        planes = torch.cat([self.ground[:, None], self.walls], dim=1)
+        heights = planes[..., :3] @ points.mT + planes[..., 3:]
+        above, inside = heights[:, 0], heights[:, 1:].amin(dim=1)
+
+        rays = points.mT - self.sensor[..., None]
+        distance = rays.square().sum(dim=1).sqrt().clamp_min(1e-6)
+        image = self.camera @ rays / distance[:, None]
+        row, column = ((image + 1) * (PIXELS / 2)).long().clamp(0, PIXELS - 1).unbind(dim=1)
+        met, kind = (plane.gather(1, row * PIXELS + column) for plane in self.ranges.flatten(1, 2).unbind(dim=-1))
+        shown = image.abs().amax(dim=1) < 1
+        own, other, behind = (shown & (kind == OWN)).float(), (shown & (kind == OTHER)).float(), distance - met
+        scaled = [20 * above, 2.5 * above, 20 * inside, 2.5 * inside, 16 * own * behind, 2 * own * behind]
+        return torch.cat([torch.stack([*scaled, 10 * other * behind]).tanh(), torch.stack([own, other])]).permute(
+            1, 2, 0
+        )
+
+
+class HintReader(nn.Module):
+    """Features to add at given places. They start small, so that a trained network can take hints up gradually."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mlp = MLP([LOCAL + OVERALL, 64, width])
+        for values in self.mlp.linears[-1].parameters():
+            values.detach().mul_(0.1)
+
+    def forward(self, hints: HintTensors | None, points: Tensor) -> Tensor:
+        if hints is None:
+            return self.mlp(points.new_zeros(LOCAL + OVERALL))
+        return self.mlp(hints.at(points.detach()), hints.overall()[:, None])
