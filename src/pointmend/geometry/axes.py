@@ -1,7 +1,8 @@
 """Principal and dominant axes of small groups of points. These run for every training sample, hence the kernels."""
 
-import numba
 import numpy as np
+
+from pointmend.ops.cpu.jit import compiled
 
 SWEEPS = 8
 
@@ -13,7 +14,7 @@ def principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return variances.reshape(*lead, 3), axes.reshape(*lead, 3, 3)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _diagonalise(matrix: np.ndarray, axes: np.ndarray) -> None:
     """Jacobi rotations, which leave a symmetric matrix's eigenvalues on its diagonal and its eigenvectors in `axes`."""
     for row in range(3):
@@ -40,7 +41,7 @@ def _diagonalise(matrix: np.ndarray, axes: np.ndarray) -> None:
                     axes[p, i], axes[q, i] = cosine * a - sine * b, sine * a + cosine * b
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, size = groups.shape[:2]
     variances, axes = np.empty((count, 3)), np.empty((count, 3, 3))
@@ -67,7 +68,7 @@ def _principal_axes(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return variances, axes
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def align(axes: np.ndarray, votes: np.ndarray, weights: np.ndarray, rounds: int) -> float:
     """Turn `axes` in place towards the (3, N) unit `votes`, and return the sum of weight * cosine^8 that they reach.
 

@@ -1,7 +1,8 @@
 """Exact distances from points to the surface of a mesh, through a balanced tree of boxes around its triangles."""
 
-import numba
 import numpy as np
+
+from pointmend.ops.cpu.jit import compiled
 
 LEAF_TRIANGLES = 4
 
@@ -37,22 +38,22 @@ def _leaves(triangles: np.ndarray) -> np.ndarray:
 Vector = tuple[float, float, float]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _between(a: Vector, b: Vector) -> Vector:
     return b[0] - a[0], b[1] - a[1], b[2] - a[2]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _to_edge(p: Vector, a: Vector, b: Vector) -> float:
     edge, offset = _between(a, b), _between(a, p)
     t = min(max(_dot(offset, edge) / max(_dot(edge, edge), 1e-300), 0.0), 1.0)
@@ -60,7 +61,7 @@ def _to_edge(p: Vector, a: Vector, b: Vector) -> float:
     return _dot(rest, rest)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _to_triangle(p: Vector, a: Vector, b: Vector, c: Vector) -> float:
     """The squared distance: to the plane if the point lies over the triangle, and otherwise to an edge."""
     ab, bc, ca = _between(a, b), _between(b, c), _between(c, a)
@@ -75,7 +76,7 @@ def _to_triangle(p: Vector, a: Vector, b: Vector, c: Vector) -> float:
     return min(_to_edge(p, a, b), _to_edge(p, b, c), _to_edge(p, c, a))
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _to_box(p: Vector, lows: np.ndarray, highs: np.ndarray, node: int) -> float:
     x = max(lows[node, 0] - p[0], p[0] - highs[node, 0], 0.0)
     y = max(lows[node, 1] - p[1], p[1] - highs[node, 1], 0.0)
@@ -83,7 +84,7 @@ def _to_box(p: Vector, lows: np.ndarray, highs: np.ndarray, node: int) -> float:
     return x * x + y * y + z * z
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _search(points: np.ndarray, leaves: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
     distances, nodes, gaps = np.empty(len(points)), np.empty(64, np.int64), np.empty(64)
     for row in range(len(points)):

@@ -4,10 +4,10 @@ The rays are binned by where they cross an image plane, and each triangle meets 
 covers. That needs no index of the mesh, so a mesh can be stretched or joined with another for every scan.
 """
 
-import numba
 import numpy as np
 
 from pointmend.geometry.surface import unit
+from pointmend.ops.cpu.jit import compiled
 
 WIDEST = 4.0  # tangent of the angle from the axis past which rays share the image's border bins
 
@@ -31,12 +31,12 @@ def first_hits(
     return _cast((vertices - sensor) @ axes, np.ascontiguousarray(faces, np.int64), directions @ axes)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _bin(tangent: float, low: float, per_bin: float, side: int) -> int:
     return int(min(max((tangent - low) * per_bin, 0.0), side - 1.0))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _cast(vertices: np.ndarray, faces: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = len(rays)
     side = int(np.sqrt(count / 2)) + 1
