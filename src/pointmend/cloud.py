@@ -26,7 +26,9 @@ class PointCloud:
         attributes: Arrays of N rows. These names have a fixed meaning: `color` (N, 3) uint8 or uint16, `normal`
             (N, 3) float, `intensity` (N,), `origin` (N,) uint8 values of `Origin`, and `confidence` (N,) in 0 to 1.
         faces: (F, 3) triangles as indices into `positions`, if the source was a mesh.
-        metadata: What a file says about the cloud as a whole, such as a LAS file's coordinate system.
+        metadata: What a file says about the cloud as a whole, such as a LAS file's coordinate system. `sensor` is the
+            (x, y, z) of the one sensor, and `warnings` are the reader's. An organised cloud has `grid`, its (height,
+            width), and `pixels`, each point's (N,) `row * width + column`.
     """
 
     positions: np.ndarray
@@ -52,7 +54,10 @@ class PointCloud:
     def __getitem__(self, rows: np.ndarray | slice) -> "PointCloud":
         """The points picked by a mask, indices or a slice, with their attributes and without faces."""
         attributes = {name: _pick(values, rows) for name, values in self.attributes.items()}
-        return PointCloud(_pick(self.positions, rows), attributes, metadata=dict(self.metadata))
+        metadata = dict(self.metadata)
+        if (pixels := metadata.pop("pixels", None)) is not None and len(pixels) == len(self):
+            metadata["pixels"] = _pick(pixels, rows)
+        return PointCloud(_pick(self.positions, rows), attributes, metadata=metadata)
 
     def __repr__(self) -> str:
         return f"PointCloud({len(self):,} points, attributes={list(self.attributes)})"

@@ -133,7 +133,8 @@ def test_a_refused_write_leaves_the_old_file(tmp_path):
         ("a.las", [[0, np.nan, 0]], "NaN"),
         ("a.las", np.zeros((0, 3)), "no points"),
         ("a.las", np.zeros((3, 9)), "shape"),
-        ("a.stl", POINTS, "cannot be written"),
+        ("a.e57", POINTS, "cannot be written"),
+        ("a.stl", POINTS, "only triangles"),
         ("folder.ply", POINTS, "is a folder"),
         ("a.las/b.ply", POINTS, "not a folder"),
     ]:

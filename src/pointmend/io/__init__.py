@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -12,9 +14,20 @@ from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.limits import MOST_POINTS
-from pointmend.io.polygons import check_faces
+from pointmend.io.notes import collected, printable
+from pointmend.io.polygons import as_triangles, check_faces
 
-__all__ = ["MOST_POINTS", "READ_SUFFIXES", "WRITE_SUFFIXES", "check_writable", "find_clouds", "read", "write"]
+__all__ = [
+    "MESH_SUFFIXES",
+    "MOST_POINTS",
+    "READ_SUFFIXES",
+    "WRITE_SUFFIXES",
+    "check_writable",
+    "find_clouds",
+    "read",
+    "save",
+    "write",
+]
 
 _WRITERS = {
     ".ply": "ply",
@@ -23,6 +36,10 @@ _WRITERS = {
     ".laz": "las_writer",
     ".npy": "npy",
     **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text_writer"),
+    ".stl": "stl_writer",
+    ".obj": "obj_writer",
+    ".glb": "glb_writer",
+    ".off": "off",
 }
 _READERS = {
     ".ply": "ply",
@@ -31,6 +48,7 @@ _READERS = {
     ".laz": "las",
     ".npy": "npy",
     **dict.fromkeys([".xyz", ".csv", ".txt", ".asc", ".pts", ".tsv", ".xyzn", ".xyzrgb"], "text"),
+    ".ptx": "ptx",
     ".e57": "e57",
     ".h5": "h5",
     ".hdf5": "h5",
@@ -42,11 +60,12 @@ _READERS = {
 }
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)
+MESH_SUFFIXES = (".stl", ".obj", ".glb", ".off")
+"""The formats that are made for meshes. PLY holds either."""
 
 
 def _problem(path: Path, cause: object) -> PointmendError:
-    """One printable line, whatever the file put into the cause."""
-    return PointmendError("".join(letter if letter.isprintable() else " " for letter in f"{path}: {cause}"))
+    return PointmendError(printable(f"{path}: {cause}"))
 
 
 def _format(path: Path, table: dict[str, str], done: str) -> ModuleType:
@@ -79,7 +98,8 @@ def _keep_finite(cloud: PointCloud) -> PointCloud:
 def read(path: str | os.PathLike[str]) -> PointCloud:
     """Read a file's finite points in their order, with their attributes and, for a mesh, its triangles.
 
-    `metadata["non_finite"]` is the number of rows left out.
+    `metadata["non_finite"]` is the number of rows left out. `metadata["warnings"]`, if it is there, lists what a user
+    should be told about the file.
 
     Raises:
         PointmendError: The file is missing, damaged, past the limits or without a finite point.
@@ -90,8 +110,11 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
         reader = _format(path, _READERS, "read")
         if not size:
             raise PointmendError("is empty")
-        with np.errstate(all="ignore"):
-            return _keep_finite(reader.read(path))
+        with np.errstate(all="ignore"), collected() as notes:
+            cloud = _keep_finite(reader.read(path))
+        if notes:
+            cloud.metadata["warnings"] = tuple(notes)
+        return cloud
     except PointmendError as error:
         raise _problem(path, error) from None
     except FileNotFoundError:
@@ -118,18 +141,27 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise _problem(path, f"cannot be written: {error.strerror or error}") from None
 
 
-def write(cloud: PointCloud | ArrayLike, path: str | os.PathLike[str]) -> None:
-    """Write a cloud or an (N, 3) array in the format of the suffix. The file appears whole or not at all."""
+def save(cloud: PointCloud | ArrayLike, path: str | os.PathLike[str]) -> list[str]:
+    """`write` for the commands: it returns its warnings."""
     path = Path(path)
     check_writable(path)
-    with atomic_path(path) as draft, np.errstate(all="ignore"):
+    with atomic_path(path) as draft, np.errstate(all="ignore"), collected() as notes:
         try:
             cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)  # type: ignore[arg-type]
             if not len(cloud):
                 raise PointmendError("there are no points to write")
+            if cloud.faces is not None:
+                cloud = replace(cloud, faces=as_triangles(cloud.faces, len(cloud)))
             _format(path, _WRITERS, "written").write(cloud, draft)
         except PointmendError as error:
             raise _problem(path, error) from None
+    return notes
+
+
+def write(cloud: PointCloud | ArrayLike, path: str | os.PathLike[str]) -> None:
+    """Write a cloud, a mesh or an (N, 3) array in the format of the suffix. The file appears whole or not at all."""
+    for text in save(cloud, path):
+        warnings.warn(f"{path}: {text}", stacklevel=2)
 
 
 def find_clouds(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:

@@ -1,7 +1,6 @@
 """From a cloud to the columns that a writer stores."""
 
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.io.fields import Fields, unused_name
+from pointmend.io.notes import note
 
 TRIPLES = {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")}
 _ROWS_AT_ONCE = 1 << 16
@@ -26,7 +26,7 @@ def numeric_attributes(cloud: PointCloud) -> Fields:
     attributes = {}
     for name, values in cloud.attributes.items():
         if values.dtype.kind not in "biuf" or not values.size:
-            warnings.warn(f"attribute {name!r} is left out: only text formats hold what is not a number", stacklevel=2)
+            note(f"attribute {name!r} is left out: only text formats hold what is not a number")
             continue
         if values.dtype.kind == "b":
             values = values.astype(np.uint8)
@@ -34,6 +34,15 @@ def numeric_attributes(cloud: PointCloud) -> Fields:
             values = values.astype(np.float32 if values.dtype.itemsize < 4 else np.float64)
         attributes[name] = values.reshape(len(values), -1) if values.ndim > 2 else values
     return attributes
+
+
+def unit_normals(cloud: PointCloud) -> np.ndarray | None:
+    """The (N, 3) float32 normals for a mesh format, if every vertex has one."""
+    normals = cloud.attributes.get("normal")
+    if normals is None or normals.shape[1:] != (3,) or normals.dtype.kind not in "iuf":
+        return None
+    normals = (normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)
+    return normals if np.isfinite(normals).all() else None
 
 
 def add_columns(columns: Fields, name: str, values: np.ndarray, triples: Mapping[str, Sequence[str]]) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError, import_extra
-from pointmend.io.fields import Fields, to_cloud, unused_name
+from pointmend.io.fields import Fields, join_scans, to_cloud, unused_name
 from pointmend.io.limits import check_complete, check_size
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _NORMAL = ("normalX", "normalY", "normalZ")
 _ROWS_AT_ONCE = 1 << 18
+_SURVEY_SHIFT = 1e4  # metres
 
 
 def _field_types(library: Any, points: Any) -> dict[str, np.dtype]:
@@ -99,20 +100,18 @@ def _read_scan(library: Any, image: Any, scan: Any) -> Fields:
     return dict(zip("xyz", positions.T, strict=True)) | fields
 
 
-def _merge(scans: list[Fields]) -> Fields:
-    """All scans in one table, with zeros where a scan lacks a field, and each point's scan as `scan_index`."""
-    if len(scans) == 1:
-        return scans[0]
-    counts = [len(scan["x"]) for scan in scans]
-    types = {name: values.dtype for scan in scans for name, values in scan.items()}
-    fields = {
-        name: np.concatenate(
-            [scan.pop(name, np.zeros(count, dtype)) for scan, count in zip(scans, counts, strict=True)]
-        )
-        for name, dtype in types.items()
-    }
-    fields[unused_name("scan_index", fields)] = np.repeat(np.arange(len(scans), dtype=np.int32), counts)
-    return fields
+def _sensor(scan: Any, fields: Fields) -> tuple[float, ...] | None:
+    """Where the scanner stood: the origin of a posed scan.
+
+    Exporters give a merged cloud the identity for a pose, or a shift that keeps survey coordinates small. So a pose
+    without a turn counts only if the scan has a scanner's rows and columns, or if the shift is too short for that.
+    """
+    translation, quaternion = _pose_part(scan, "translation", "xyz"), _pose_part(scan, "rotation", "xyzw")
+    if translation is None:
+        return None
+    turned = quaternion is not None and quaternion[:3].any()
+    shifted = 0 < np.linalg.norm(translation) < _SURVEY_SHIFT
+    return tuple(translation.tolist()) if turned or shifted or "rowIndex" in fields else None
 
 
 def read(path: Path) -> PointCloud:
@@ -131,6 +130,7 @@ def read(path: Path) -> PointCloud:
             scans = [scan for scan in scans if scan["points"].childCount()]
             check_size(sum(scan["points"].childCount() for scan in scans))
             tables = [_read_scan(library, image, scan) for scan in scans]
+            sensor = _sensor(scans[0], tables[0]) if len(scans) == 1 else None
         finally:
             image.close()
     except PointmendError:
@@ -139,4 +139,4 @@ def read(path: Path) -> PointCloud:
         raise PointmendError(f"is damaged: {str(error).strip().partition(chr(10))[0][:150]}") from None
     if not tables:
         raise PointmendError("holds no points")
-    return to_cloud(_merge(tables))
+    return to_cloud(join_scans(tables), metadata={"sensor": sensor} if sensor else {})

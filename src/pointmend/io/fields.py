@@ -8,6 +8,7 @@ import numpy as np
 
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io.colors import as_color
 
 Fields = dict[str, np.ndarray]
 
@@ -74,15 +75,25 @@ def narrow(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return narrowed if dtype.kind == "f" or np.array_equal(narrowed, values) else values
 
 
-def as_color(values: np.ndarray) -> np.ndarray | None:
-    """Channels as uint8, or as uint16 where they need it; None if they cannot be colours."""
-    if values.dtype.itemsize == 1:
-        return values.view(np.uint8)
-    if not values.size or not values.min() >= 0 or values.max() > 65535:
-        return None
-    if values.dtype.kind == "f":
-        values = np.rint(values * 255 if values.max() <= 1 else values)
-    return values.astype(np.uint8 if values.max() <= 255 else np.uint16, copy=False)
+def stack_scans(scans: list[Fields], blanks: dict[str, int] | None = None) -> Fields:
+    """Tables one below the other, which are emptied. Where one lacks a field, it is as in `blanks`, or zero."""
+    counts = [len(next(iter(scan.values()))) for scan in scans]
+    examples = {name: (values.shape[1:], values.dtype) for scan in scans for name, values in scan.items()}
+    fields = {}
+    for name, (shape, dtype) in examples.items():
+        blank = np.full(shape, (blanks or {}).get(name, 0), dtype)
+        parts = zip(scans, counts, strict=True)
+        fields[name] = np.concatenate([scan.pop(name, np.broadcast_to(blank, (rows, *shape))) for scan, rows in parts])
+    return fields
+
+
+def join_scans(scans: list[Fields]) -> Fields:
+    """All scans in one table, with each point's scan as `scan_index` if there are several."""
+    if len(scans) == 1:
+        return scans[0]
+    index = np.repeat(np.arange(len(scans), dtype=np.int32), [len(scan["x"]) for scan in scans])
+    fields = stack_scans(scans)
+    return fields | {unused_name("scan_index", fields): index}
 
 
 def _join_components(fields: Fields) -> None:

@@ -1,4 +1,4 @@
-"""Wavefront OBJ: every `v` line in order, with its colour and normal, and the faces."""
+"""Reading Wavefront OBJ: every `v` line in order, with its colour and normal, and the faces."""
 
 from array import array
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io.colors import to_bytes
 from pointmend.io.fields import Fields, to_cloud
 from pointmend.io.limits import check_size
 from pointmend.io.polygons import check_faces, fan_triangles
@@ -35,6 +36,9 @@ class _Mesh:
     def __init__(self) -> None:
         self.positions, self.colors, self.normals = array("d"), array("d"), array("f")
         self.colored, self.sizes, self.corners, self.corner_normals = array("q"), array("q"), array("q"), array("q")
+        self.uv, self.corner_uv = array("f"), array("q")
+        self.libraries: list[str] = []
+        self.materials = [(0, "")]  # each with the first face that has it
 
     def add_vertex(self, words: list[str]) -> None:
         if len(words) >= 7:
@@ -49,6 +53,25 @@ class _Mesh:
             vertex, normal = int(parts[0]), int(parts[2] or 0) if len(parts) > 2 else 0
             self.corners.append(vertex - 1 if vertex >= 0 else vertex + len(self.positions) // 3)
             self.corner_normals.append(normal - 1 if normal >= 0 else normal + len(self.normals) // 3)
+            uv = int(parts[1] or 0) if len(parts) > 1 else 0
+            self.corner_uv.append(uv - 1 if uv >= 0 else uv + len(self.uv) // 2)
+
+    def texture_colors(self, path: Path, count: int) -> np.ndarray | None:
+        """The (count, 3) colours in 0 to 1 that the textures give the vertices, if there are any."""
+        if not (self.libraries and self.uv and self.sizes):
+            return None
+        from pointmend.io.mtl import vertex_colors
+
+        sizes = np.asarray(self.sizes)
+        slots = fan_triangles(sizes, np.arange(len(self.corners)))
+        used, known = np.asarray(self.corner_uv)[slots], np.reshape(self.uv, (-1, 2))
+        uv = np.where(((used >= 0) & (used < len(known)))[..., None], known.take(used, axis=0, mode="clip"), np.nan)
+        firsts, names = zip(*self.materials, strict=True)
+        starts = np.concatenate([[0], np.cumsum(np.maximum(sizes - 2, 0))])[[*firsts, len(sizes)]]
+        distinct, which = np.unique(names, return_inverse=True)
+        material = np.repeat(which, np.diff(starts))
+        parts = {str(distinct[index]): np.flatnonzero(material == index) for index in np.unique(material)}
+        return vertex_colors(path, self.libraries, parts, np.asarray(self.corners)[slots], uv, count)
 
     def vertex_normals(self, count: int) -> np.ndarray | None:
         """The normal that a face gives each vertex; without faces, the one in the same place of its list."""
@@ -62,9 +85,9 @@ class _Mesh:
 
 
 def read(path: Path) -> PointCloud:
-    """Read all objects and groups as one mesh. Materials and textures are not opened."""
+    """Read all objects and groups as one mesh. Without vertex colours, its textures are sampled for them."""
     mesh = _Mesh()
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, words in _statements(file):
             try:
                 if words[0] == "v":
@@ -73,6 +96,12 @@ def read(path: Path) -> PointCloud:
                     mesh.add_face(words)
                 elif words[0] == "vn":
                     mesh.normals.extend(_triple(words[1:4]))
+                elif words[0] == "vt":
+                    mesh.uv.extend(map(float, [*words[1:3], "0", "0"][:2]))
+                elif words[0] == "mtllib":
+                    mesh.libraries.append(" ".join(words[1:]))
+                elif words[0] == "usemtl":
+                    mesh.materials.append((len(mesh.sizes), " ".join(words[1:])))
             except (ValueError, OverflowError):
                 raise PointmendError(f"line {number:,} is truncated or damaged: {' '.join(words)[:60]!r}") from None
             if number % 100_000 == 0:
@@ -84,6 +113,8 @@ def read(path: Path) -> PointCloud:
     if mesh.colors:
         fields["color"] = np.zeros_like(positions)
         fields["color"][np.asarray(mesh.colored)] = np.reshape(mesh.colors, (-1, 3))
+    elif (sampled := mesh.texture_colors(path, len(positions))) is not None:
+        fields["color"] = to_bytes(sampled)
     if (normals := mesh.vertex_normals(len(positions))) is not None:
         fields["normal"] = normals
     return to_cloud(fields, positions, faces=fan_triangles(np.asarray(mesh.sizes), corners))

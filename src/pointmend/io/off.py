@@ -8,11 +8,13 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io.colors import color_of, eight_bit
 from pointmend.io.fields import to_cloud
 from pointmend.io.limits import check_complete, check_size, header_count
 from pointmend.io.ply_elements import Element, Lists, Property, read_text
 from pointmend.io.polygons import fan_triangles
 from pointmend.io.rows import read_columns
+from pointmend.io.text_writer import write_rows
 
 _KEYWORD = re.compile(r"\s*(ST)?(C?N?C?)OFF", re.IGNORECASE)
 
@@ -49,3 +51,15 @@ def read(path: Path) -> PointCloud:
             corners = read_text(lines, Element("face", faces, {"": Property(np.dtype("i8"), np.dtype("i8"))}))[""]
             triangles = fan_triangles(*Lists(*corners))
     return to_cloud(dict(zip(names, columns, strict=True)), faces=triangles)
+
+
+def write(cloud: PointCloud, path: Path) -> None:
+    """Write exact coordinates and the faces, as COFF if there are colours."""
+    columns, color = list(cloud.positions.T), color_of(cloud)
+    faces = np.empty((0, 3), np.int64) if cloud.faces is None else cloud.faces
+    if color is not None:
+        columns += [*eight_bit(color).T, np.full(len(cloud), 255, np.uint8)]
+    with path.open("wb") as file:
+        file.write(f"{'OFF' if color is None else 'COFF'}\n{len(cloud)} {len(faces)} 0\n".encode())
+        write_rows(file, " ".join(["{}"] * len(columns)) + "\n", columns)
+        write_rows(file, "3 {} {} {}\n", list(faces.T))

@@ -13,6 +13,7 @@ from pointmend.io import lzf
 from pointmend.io.columns import TRIPLES, add_columns, header_word, numeric_attributes, position_columns, write_records
 from pointmend.io.fields import Fields, narrow, to_cloud, unused_name
 from pointmend.io.limits import check_complete, check_size, header_count
+from pointmend.io.organized import grid_metadata, is_seen_from
 from pointmend.io.rows import check_no_more, header_lines, read_columns
 
 _TYPES = {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}
@@ -143,7 +144,21 @@ def read(path: Path) -> PointCloud:
         viewpoint = [float(word) for word in header.get("VIEWPOINT", [])]
     except ValueError:
         viewpoint = []
-    return to_cloud(fields, metadata={"viewpoint": viewpoint} if len(viewpoint) == 7 else {})
+    cloud = to_cloud(fields, metadata={"viewpoint": viewpoint} if len(viewpoint) == 7 else {})
+    height, width = (int(header.get(key, ["1"])[0]) for key in ("HEIGHT", "WIDTH"))
+    if height * width == count and (grid := grid_metadata(height, width)):
+        cloud.metadata |= grid | _sensor(cloud, (height, width))
+    return cloud
+
+
+def _sensor(cloud: PointCloud, grid: tuple[int, int]) -> dict[str, tuple[float, ...]]:
+    """The `sensor` of an organised cloud, if its grid bears it out.
+
+    PCL takes VIEWPOINT in two ways. Its normals face that place among the points; its viewer moves the points by that
+    pose, which leaves the sensor at their origin. And transforming a cloud does not update it.
+    """
+    places = dict.fromkeys([tuple(cloud.metadata.get("viewpoint", [0.0] * 3)[:3]), (0.0, 0.0, 0.0)])
+    return next(({"sensor": place} for place in places if is_seen_from(cloud.positions, grid, np.array(place))), {})
 
 
 def write(cloud: PointCloud, path: Path) -> None:

@@ -1,6 +1,7 @@
 """Polygons and strips to triangles."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pointmend.errors import PointmendError
 
@@ -36,3 +37,12 @@ def check_faces(faces: np.ndarray, vertices: int) -> None:
     """Refuse faces that point outside the vertex list."""
     if faces.size and not 0 <= faces.min() <= faces.max() < vertices:
         raise PointmendError(f"has a face that uses a vertex outside its {vertices:,} vertices")
+
+
+def as_triangles(faces: ArrayLike, vertices: int) -> np.ndarray:
+    """A caller's faces as (F, 3) int64, checked before they are written."""
+    faces = np.asarray(faces)
+    if faces.size and (faces.shape[1:] != (3,) or faces.dtype.kind not in "iu"):
+        raise PointmendError(f"faces must be (F, 3) whole numbers, not {faces.shape} of {faces.dtype}")
+    check_faces(faces, vertices)
+    return faces.astype(np.int64, copy=False).reshape(-1, 3)

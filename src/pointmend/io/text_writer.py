@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -20,6 +21,19 @@ def _cell(text: str) -> str:
     return text if re.fullmatch(r"[\w.\[\]]+", text) else '"' + text.replace('"', '""') + '"'
 
 
+def write_rows(file: BinaryIO, template: str, columns: list[np.ndarray]) -> None:
+    """Write `template` once for each row of the (N,) columns, with their values in the places of its `{}`."""
+    literals = [np.frombuffer(text.encode(), np.uint8) for text in template.split("{}")]
+    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        rows = [column[start : start + _ROWS_AT_ONCE] for column in columns]
+        blocks = [np.tile(literals[0], (len(rows[0]), 1))]
+        for values, literal in zip(rows, literals[1:], strict=True):
+            numeric = values.dtype.kind in "biuf"
+            blocks.append(format_numbers(values) if numeric else padded([_cell(str(text)) for text in values]))
+            blocks.append(np.tile(literal, (len(values), 1)))
+        file.write(np.concatenate(blocks, axis=1).tobytes().translate(None, b"\0"))
+
+
 def write(cloud: PointCloud, path: Path) -> None:
     """Write CSV under a header, or space-separated values with a comment for a header if there are attributes."""
     columns: Fields = dict(zip("xyz", cloud.positions.T, strict=True))
@@ -31,12 +45,4 @@ def write(cloud: PointCloud, path: Path) -> None:
         if is_csv or cloud.attributes:
             header = delimiter.join(map(_cell, columns))
             file.write(f"{'' if is_csv else '# '}{header}\n".encode(errors="replace"))
-        for start in range(0, len(cloud), _ROWS_AT_ONCE):
-            blocks = []
-            for column in columns.values():
-                values = column[start : start + _ROWS_AT_ONCE]
-                numeric = values.dtype.kind in "biuf"
-                blocks.append(format_numbers(values) if numeric else padded([_cell(str(text)) for text in values]))
-                blocks.append(np.full((len(values), 1), ord(delimiter), np.uint8))
-            blocks[-1][:] = ord("\n")
-            file.write(np.concatenate(blocks, axis=1).tobytes().translate(None, b"\0"))
+        write_rows(file, delimiter.join(["{}"] * len(columns)) + "\n", list(columns.values()))

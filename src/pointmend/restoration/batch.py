@@ -37,7 +37,8 @@ class FileRestorer:
         written = whole[len(whole) - report["added"] :] if self.only_new else whole
         if not len(written):
             raise PointmendError(f"{job.source}: no points were added, so there is nothing to write")
-        io.write(written, job.target)
+        notes = [*source.metadata.get("warnings", ()), *report["warnings"], *io.save(written, job.target)]
+        report = report | {"warnings": list(dict.fromkeys(notes))}
         if self.preview is not None:
             from pointmend import viewer
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pointmend.errors import PointmendError
-from pointmend.io import READ_SUFFIXES, WRITE_SUFFIXES, check_writable, find_clouds
+from pointmend.io import MESH_SUFFIXES, READ_SUFFIXES, WRITE_SUFFIXES, check_writable, find_clouds
 
 FALLBACK_SUFFIX = ".ply"  # for formats that we read and do not write
 
@@ -62,7 +62,8 @@ def _jobs_of(source: Path, output: Path) -> list[Job]:
 
 
 def _writable(path: Path) -> Path:
-    return path if path.suffix.lower() in WRITE_SUFFIXES else path.with_suffix(FALLBACK_SUFFIX)
+    holds_clouds = path.suffix.lower() in WRITE_SUFFIXES and path.suffix.lower() not in MESH_SUFFIXES
+    return path if holds_clouds else path.with_suffix(FALLBACK_SUFFIX)
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -31,7 +31,8 @@ def merge(measured: PointCloud, moved: np.ndarray, new: NewPoints, frame: Frame)
             added["normal"][:] = _oriented(new, places, given, nearest[:, 0], gaps[:, 0] < NEAR)
     positions = np.concatenate([measured.positions, *map(frame.leave, chunks(new.points))])
     joined = {name: np.concatenate([attributes[name], added[name]]) for name in attributes}
-    return PointCloud(positions, joined, metadata=dict(measured.metadata))
+    metadata = {key: value for key, value in measured.metadata.items() if key not in ("grid", "pixels")}
+    return PointCloud(positions, joined, metadata=metadata)
 
 
 def _marked(given: dict[str, np.ndarray], moved: np.ndarray) -> dict[str, np.ndarray]:
