@@ -36,3 +36,9 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def field():
+    """The folder of small files that are modelled on what users' programs write."""
+    return Path(__file__).parent / "field"

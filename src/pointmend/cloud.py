@@ -28,7 +28,8 @@ class PointCloud:
         faces: (F, 3) triangles as indices into `positions`, if the source was a mesh.
         metadata: What a file says about the cloud as a whole, such as a LAS file's coordinate system. `sensor` is the
             (x, y, z) of the one sensor, and `warnings` are the reader's. An organised cloud has `grid`, its (height,
-            width), and `pixels`, each point's (N,) `row * width + column`.
+            width), and `pixels`, each point's (N,) `row * width + column`. `geographic` is true if the file declares
+            that x and y are in degrees.
     """
 
     positions: np.ndarray
@@ -66,6 +67,20 @@ class PointCloud:
         from pointmend.viewer import notebook_html
 
         return notebook_html(self)
+
+
+def has_meaning(name: str, values: np.ndarray) -> bool:
+    """Whether values have the shape and range that `intensity`, `origin` or `confidence` must have."""
+    if values.ndim != 1 or values.dtype.kind not in "iuf":
+        return False
+    if name == "origin":
+        return bool(np.isin(values, list(Origin)).all())
+    return name != "confidence" or not ((values < 0) | (values > 1)).any()
+
+
+def is_restored(attributes: dict[str, np.ndarray]) -> bool:
+    """Whether `origin` is from a restoration, which always writes `confidence` too, and not a scanner's number."""
+    return all(name in attributes and has_meaning(name, attributes[name]) for name in ("origin", "confidence"))
 
 
 def _pick(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:

@@ -8,6 +8,15 @@ class PointmendError(ValueError):
     """Bad input or a bad request. The message is one line that names the file, if any, and the cause."""
 
 
+OUT_OF_MEMORY = "needs more memory than is available"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an allocation failed. torch raises a RuntimeError for that, which on the CPU only its text tells."""
+    signs = ("can't allocate memory", "not enough memory", "out of memory", "std::bad_alloc")
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
+
+
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say which extra brings it."""
     try:

@@ -21,8 +21,7 @@ def depth_image(bump=0.4):
 
 def pcd(points, viewpoint=(0, 0, 0), height=24):
     header = (
-        f"FIELDS x y z\nWIDTH {768 // height}\nHEIGHT {height}\n"
-    header += f"VIEWPOINT {' '.join(map(str, viewpoint))} 1 0 0 0\n"
+        f"FIELDS x y z\nWIDTH {768 // height}\nHEIGHT {height}\nVIEWPOINT {' '.join(map(str, viewpoint))} 1 0 0 0\n"
     )
     return f"{header}POINTS 768\nDATA binary\n".encode() + points.astype("<f4").tobytes()
 

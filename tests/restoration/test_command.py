@@ -33,7 +33,8 @@ def test_the_example_restores_with_a_report_and_a_picture(cli, tmp_path):
     report, whole = json.loads(run.out), pointmend.read(tmp_path / "whole.ply")
     assert (run.code, run.err) == (0, "")
     assert report["written"] == len(whole) > report["read"]
-    np.testing.assert_array_equal(whole.positions, pointmend.restore(pointmend.read(tmp_path / "scan.ply")).positions)
+    in_memory = pointmend.restore(pointmend.read(tmp_path / "scan.ply"))
+    np.testing.assert_array_equal(whole.positions, in_memory.positions.astype(np.float32))
     assert np.asarray(Image.open(tmp_path / "p.png")).std() > 10
 
 

@@ -1,14 +1,16 @@
 """The `pointmend` command. Each verb lives in its own file and imports what it needs only when it runs."""
 
+import errno
 import gc
 import importlib
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 from pointmend import __version__
-from pointmend.errors import PointmendError
+from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory
 
 VERBS = "restore info view compare degrade example train evaluate generate import_ models"
 
@@ -33,8 +35,22 @@ def _options(
 def main() -> None:
     """Run the command; a user's mistake ends it with one line and exit status 1."""
     gc.set_threshold(100_000)  # importing torch makes so many objects that searching them for cycles slows the start
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr: a file's name may hold any bytes
     try:
         app(prog_name="pointmend")
     except PointmendError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+        _fail(str(error))
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        _fail(f"this {OUT_OF_MEMORY}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _fail(f"{error.filename or 'a file'}: cannot be written: {error.strerror}")
+
+
+def _fail(cause: str) -> None:
+    print(f"error: {cause}", file=sys.stderr)
+    sys.exit(1)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from pointmend.cli.options import Columns
 from pointmend.cli.tracking import tracker
 from pointmend.errors import PointmendError
 
@@ -32,6 +33,7 @@ def command(
     guide: Annotated[Path | None, Option(help="A guidance cloud, for a model trained with one.")] = None,
     preview: Annotated[Path | None, Option(help="Also show before and after in this .png or .html.")] = None,
     skip_existing: Annotated[bool, Option("--skip-existing", help="Skip scans whose output exists.")] = False,
+    columns: Columns = None,
     device: Annotated[str, Option(help="cpu, cuda or auto.")] = "cpu",
     as_json: Annotated[bool, Option("--json", help="Report as JSON: an object, or a list for several files.")] = False,
 ) -> None:
@@ -40,7 +42,7 @@ def command(
     from pointmend.distributed import launched
     from pointmend.restoration.batch import FileRestorer, describe, in_order
     from pointmend.restoration.box import check_box, upright_axes
-    from pointmend.restoration.jobs import is_batch, plan
+    from pointmend.restoration.jobs import is_batch, keep_existing, plan
     from pointmend.restoration.restorer import Restorer
 
     batch, jobs = is_batch(inputs, output), plan(inputs, output, [guide] if guide else [])
@@ -57,16 +59,16 @@ def command(
         "min_confidence": min_confidence,
         "box": None if box is None else check_box(_numbers(box)),
         "up": up,
-        "guide": None if guide is None else io.read(guide),
+        "guide": None if guide is None else io.read(guide, columns=columns),
     }
     with launched(device) as world:
         restorer = Restorer.load(model, device=world.device)
         restorer._check(points, min_confidence, guide is not None)
-        work = FileRestorer(restorer, options, only_new, preview)
+        work = FileRestorer(restorer, options, only_new, preview, columns)
 
         def attempt(job: Any) -> dict[str, Any]:
             names = {"input": str(job.source), "output": str(job.target)}
-            if skip_existing and job.target.exists():
+            if skip_existing and keep_existing(job):
                 return {**names, "skipped": True}
             try:
                 return work(job)

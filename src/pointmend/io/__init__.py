@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
-from pointmend.errors import PointmendError
+from pointmend.errors import OUT_OF_MEMORY, PointmendError
 from pointmend.io.limits import MOST_POINTS
+from pointmend.io.matrix import Columns
 from pointmend.io.notes import collected, printable
 from pointmend.io.polygons import as_triangles, check_faces
 
@@ -58,6 +59,7 @@ _READERS = {
     ".stl": "stl",
     ".glb": "glb",
 }
+_UNNAMED = {suffix for suffix, module in _READERS.items() if module in ("text", "kitti")}  # these take `columns`
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)
 MESH_SUFFIXES = (".stl", ".obj", ".glb", ".off")
@@ -95,23 +97,28 @@ def _keep_finite(cloud: PointCloud) -> PointCloud:
     return cloud
 
 
-def read(path: str | os.PathLike[str]) -> PointCloud:
+def read(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCloud:
     """Read a file's finite points in their order, with their attributes and, for a mesh, its triangles.
 
     `metadata["non_finite"]` is the number of rows left out. `metadata["warnings"]`, if it is there, lists what a user
     should be told about the file.
 
+    Args:
+        path: The file, whose suffix picks the format.
+        columns: The values of a point in a `.bin` file or in a text table without a header, as `"x,y,z,r,g,b"`. For
+            `.bin` their number will do, and `":float64"` may follow. Files that name their own fields ignore it.
+
     Raises:
         PointmendError: The file is missing, damaged, past the limits or without a finite point.
     """
-    path = Path(path)
+    path, given = Path(path), None if columns is None else Columns.parse(columns)
     try:
         size = path.stat().st_size
         reader = _format(path, _READERS, "read")
         if not size:
             raise PointmendError("is empty")
         with np.errstate(all="ignore"), collected() as notes:
-            cloud = _keep_finite(reader.read(path))
+            cloud = _keep_finite(reader.read(path, given) if path.suffix.lower() in _UNNAMED else reader.read(path))
         if notes:
             cloud.metadata["warnings"] = tuple(notes)
         return cloud
@@ -122,7 +129,7 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
     except OSError as error:
         raise _problem(path, f"cannot be read: {error.strerror or error}") from None
     except MemoryError:
-        raise _problem(path, "needs more memory than is available") from None
+        raise _problem(path, OUT_OF_MEMORY) from None
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

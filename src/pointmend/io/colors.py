@@ -27,6 +27,11 @@ def eight_bit(color: np.ndarray) -> np.ndarray:
     return color if color.dtype == np.uint8 else (color >> 8).astype(np.uint8)
 
 
+def splat_color(harmonics: np.ndarray) -> np.ndarray:
+    """Gaussian splats' (N, 3) uint8 colours from `f_dc`, their coefficients of the constant spherical harmonic."""
+    return to_bytes(0.5 + harmonics / (2 * np.sqrt(np.pi)))
+
+
 def to_linear(srgb: np.ndarray) -> np.ndarray:
     """Channels in 0 to 1, decoded as in IEC 61966-2-1."""
     return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)

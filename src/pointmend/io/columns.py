@@ -7,8 +7,10 @@ from typing import BinaryIO
 import numpy as np
 
 from pointmend.cloud import PointCloud
-from pointmend.io.fields import Fields, unused_name
+from pointmend.io.colors import as_color, eight_bit
+from pointmend.io.fields import EXACT_COLOR, Fields, unused_name
 from pointmend.io.notes import note
+from pointmend.io.precision import is_float32
 
 TRIPLES = {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")}
 _ROWS_AT_ONCE = 1 << 16
@@ -16,9 +18,8 @@ _ROWS_AT_ONCE = 1 << 16
 
 def position_columns(cloud: PointCloud) -> Fields:
     """x, y and z as float32, which every reader understands, if that changes no bit; otherwise as float64."""
-    single = cloud.positions.astype(np.float32)
-    exact = ((single == cloud.positions) | np.isnan(single)).all()
-    return dict(zip("xyz", (single if exact else cloud.positions).T, strict=True))
+    positions = cloud.positions.astype(np.float32) if is_float32(cloud.positions) else cloud.positions
+    return dict(zip("xyz", positions.T, strict=True))
 
 
 def numeric_attributes(cloud: PointCloud) -> Fields:
@@ -34,6 +35,18 @@ def numeric_attributes(cloud: PointCloud) -> Fields:
             values = values.astype(np.float32 if values.dtype.itemsize < 4 else np.float64)
         attributes[name] = values.reshape(len(values), -1) if values.ndim > 2 else values
     return attributes
+
+
+def with_byte_colors(attributes: Fields) -> Fields:
+    """The attributes with 8-bit colours, the only kind that other programs show from PLY and PCD.
+
+    16-bit colours are kept beside them as `color_exact`, which `read` prefers.
+    """
+    color = attributes.get("color")
+    if color is None or color.shape[1:] != (3,) or (usual := as_color(color)) is None:
+        return attributes
+    exact = {EXACT_COLOR: usual} if usual.dtype == np.uint16 and EXACT_COLOR not in attributes else {}
+    return attributes | {"color": eight_bit(usual), **exact}
 
 
 def unit_normals(cloud: PointCloud) -> np.ndarray | None:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pointmend.cloud import Origin, PointCloud
+from pointmend.cloud import PointCloud, has_meaning
 from pointmend.errors import PointmendError
-from pointmend.io.colors import as_color
+from pointmend.io.colors import as_color, eight_bit, splat_color
 
 Fields = dict[str, np.ndarray]
+EXACT_COLOR = "color_exact"
 
 _POSITIONS = [
     *([f"{stem}{axis}" for axis in "xyz"] for stem in ("", "pos", "position", "point", "coord", "cartesian", "p")),
@@ -107,20 +108,12 @@ def _join_components(fields: Fields) -> None:
                 fields[match[1]] = np.stack([fields.pop(part) for part in parts], axis=1)
 
 
-def _has_meaning(name: str, values: np.ndarray) -> bool:
-    if values.ndim != 1 or values.dtype.kind not in "iuf":
-        return False
-    if name == "origin":
-        return bool(np.isin(values, list(Origin)).all())
-    return name != "confidence" or not ((values < 0) | (values > 1)).any()
-
-
 def _name_scalars(fields: Fields) -> None:
     """Give `intensity`, `origin` and `confidence` their usual names, and move aside what only shares a name."""
     for name in ("intensity", "origin", "confidence"):
         if name not in fields and (found := _find(_scalars(fields), [[name], [f"scalar{name}"]])):
             fields[name] = fields.pop(found[0])
-        if name in fields and not _has_meaning(name, fields[name]):
+        if name in fields and not has_meaning(name, fields[name]):
             fields[unused_name(f"source_{name}", fields)] = fields.pop(name)
     if "origin" in fields:
         fields["origin"] = fields["origin"].astype(np.uint8)
@@ -165,6 +158,12 @@ def to_cloud(
                 del fields[part]
         if name in fields:
             fields[unused_name(f"source_{name}", fields)] = fields.pop(name)
+    exact = fields.get(EXACT_COLOR)
+    # Another program may have changed the 8-bit colours since; then they are the ones that count.
+    if exact is not None and exact.dtype == np.uint16 and np.array_equal(eight_bit(exact), attributes.get("color", ())):
+        attributes["color"] = native(fields.pop(EXACT_COLOR))
+    if "color" not in attributes and (harmonics := _find(_scalars(fields), [["fdc0", "fdc1", "fdc2"]])):
+        attributes["color"] = splat_color(np.stack([fields[name] for name in harmonics], axis=1))
     _name_scalars(fields)
     attributes.update((name, native(values)) for name, values in fields.items())
     return PointCloud(positions, attributes, faces=faces, metadata=metadata or {})

@@ -12,6 +12,7 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.fields import Fields, to_cloud, unused_name
+from pointmend.io.geographic import wkt_is_geographic
 from pointmend.io.las_checks import check_header, laz_backend
 from pointmend.io.limits import check_complete, check_size
 
@@ -19,6 +20,8 @@ EXACT_SUFFIX = "_exact"
 """Marks extra bytes that hold an attribute which the standard dimension of the same name cannot."""
 CHANNELS = ("red", "green", "blue")
 _BYTES_AT_ONCE = 1 << 24
+_WKT, _GEO_KEYS = 2112, 34735
+_MODEL_KEY, _GEOGRAPHIC_KEY, _PROJECTED_KEY = 1024, 2048, 3072
 _STALE_OWNERS = ("laszip encoded", "copc", "LAStools")
 _STALE_RECORDS = (("LASF_Spec", 4), ("LASF_Spec", 65535))
 
@@ -63,6 +66,19 @@ def _records(records: Any) -> tuple[Record, ...]:
         for vlr in records or ()
         if vlr.user_id not in _STALE_OWNERS and (vlr.user_id, vlr.record_id) not in _STALE_RECORDS
     )
+
+
+def _is_geographic(records: tuple[Record, ...]) -> bool:
+    """Whether the coordinate system, in WKT or else in GeoTIFF keys, is one of longitude and latitude."""
+    data = {record.record_id: record.data for record in records if record.user_id == "LASF_Projection"}
+    if wkt := _ascii(data.get(_WKT, b"")).strip("\0 '"):
+        return wkt_is_geographic(wkt)
+    directory = data.get(_GEO_KEYS, b"")
+    entries = np.frombuffer(directory, "<u2", len(directory) // 8 * 4).reshape(-1, 4)[1:]  # key, place, count, value
+    keys = dict(entries[:, ::3].tolist())
+    if _PROJECTED_KEY in keys and keys[_PROJECTED_KEY] not in (0, 32767):  # undefined, and defined by the user
+        return False
+    return keys[_MODEL_KEY] == 2 if _MODEL_KEY in keys else _GEOGRAPHIC_KEY in keys and _PROJECTED_KEY not in keys
 
 
 def _ascii(text: str | bytes) -> str:
@@ -125,4 +141,5 @@ def read(path: Path) -> PointCloud:
         extended_records,
         color_step,
     )
-    return to_cloud(fields, positions, metadata={"las": source})
+    geographic = {"geographic": True} if _is_geographic(records + extended_records) else {}
+    return to_cloud(fields, positions, metadata={"las": source, **geographic})

@@ -8,7 +8,7 @@ import laspy
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Origin, PointCloud, is_restored
 from pointmend.errors import PointmendError
 from pointmend.io.columns import add_columns, numeric_attributes
 from pointmend.io.fields import Fields, unused_name
@@ -100,6 +100,8 @@ def write(cloud: PointCloud, path: Path) -> None:
         raise PointmendError(f"LAS holds at most {_MOST_EXTRAS} extra values per point, not {len(extras):,}")
     for name in ("return_number", "number_of_returns"):
         standard.setdefault(name, np.ones(len(cloud), np.uint8))
+    if is_restored(attributes):
+        standard.setdefault("synthetic", (attributes["origin"] == Origin.GENERATED).astype(np.uint8))
     header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype.str[1:]) for name, values in extras.items()])
     for descriptions in header.vlrs.get("ExtraBytesVlr"):
         for description in descriptions.extra_bytes_structs:

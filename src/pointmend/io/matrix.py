@@ -1,17 +1,45 @@
 """Tables of numbers whose columns have no names."""
 
 import math
+import re
+from typing import NamedTuple
 
 import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.fields import Fields, to_cloud
+from pointmend.io.fields import Fields, position_names, to_cloud, unused_name
 from pointmend.io.limits import check_size
 
 MOST_COLUMNS = 16
 """A table with more unnamed columns than this has its points in the columns."""
 _ROWS_TO_JUDGE = 10_000
+
+
+class Columns(NamedTuple):
+    """What a user says of a file that does not name its values. Without `names`, only their number is known."""
+
+    width: int
+    names: list[str]
+    dtype: str
+
+    @classmethod
+    def parse(cls, text: object) -> "Columns":
+        """From 'x,y,z,intensity', '6' or 'x,y,z:float64'."""
+        listed, _, dtype = str(text).partition(":")
+        words, dtype = re.findall(r"[^\s,;]+", listed), dtype.strip().lower() or "float32"
+        counted = re.fullmatch(r"\s*[0-9]{1,4}\s*", listed) and int(listed) >= 3
+        if dtype not in ("float32", "float64") or not (counted or position_names(words)):
+            raise PointmendError(
+                "--columns takes names that include x, y and z, or their number, and perhaps a type, as in"
+                f" x,y,z,intensity or 6:float64; not {str(text)[:60]!r}"
+            )
+        if counted:
+            return cls(int(listed), [], dtype)
+        names: list[str] = []
+        for word in words:
+            names.append(unused_name(word, names))
+        return cls(len(names), names, dtype)
 
 
 def _are_normals(triple: np.ndarray) -> bool:

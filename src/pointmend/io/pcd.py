@@ -10,9 +10,18 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io import lzf
-from pointmend.io.columns import TRIPLES, add_columns, header_word, numeric_attributes, position_columns, write_records
-from pointmend.io.fields import Fields, narrow, to_cloud, unused_name
+from pointmend.io.columns import (
+    TRIPLES,
+    add_columns,
+    header_word,
+    numeric_attributes,
+    position_columns,
+    with_byte_colors,
+    write_records,
+)
+from pointmend.io.fields import EXACT_COLOR, Fields, narrow, to_cloud, unused_name
 from pointmend.io.limits import check_complete, check_size, header_count
+from pointmend.io.notes import note
 from pointmend.io.organized import grid_metadata, is_seen_from
 from pointmend.io.rows import check_no_more, header_lines, read_columns
 
@@ -163,7 +172,9 @@ def _sensor(cloud: PointCloud, grid: tuple[int, int]) -> dict[str, tuple[float, 
 
 def write(cloud: PointCloud, path: Path) -> None:
     """Write binary PCD 0.7; 8-bit colours are packed as PCL expects."""
-    columns, attributes = position_columns(cloud), numeric_attributes(cloud)
+    columns, attributes = position_columns(cloud), with_byte_colors(numeric_attributes(cloud))
+    if columns["x"].dtype == np.float64:
+        note("the PCD needs float64 coordinates, which Open3D and PCL before 1.15 load as zeros; PLY and LAS are safe")
     color = attributes.get("color")
     if color is not None and color.dtype == np.uint8 and color.shape[1:] == (3,):
         channels = np.zeros((len(cloud), 4), np.uint8)
@@ -175,7 +186,7 @@ def write(cloud: PointCloud, path: Path) -> None:
             columns["rgb"] = channels.view("<f4")[:, 0]
     triples = TRIPLES | {"normal": ("normal_x", "normal_y", "normal_z")}
     for name, values in attributes.items():
-        if name in triples or values.shape[1:] == (1,):
+        if name in (*triples, EXACT_COLOR) or values.shape[1:] == (1,):
             add_columns(columns, header_word(name), values, triples)
         else:
             columns[unused_name(header_word(name), {*columns, _PADDING, *_PACKED_COLORS})] = values

@@ -8,9 +8,18 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.columns import TRIPLES, add_columns, header_word, numeric_attributes, position_columns, write_records
+from pointmend.io.columns import (
+    TRIPLES,
+    add_columns,
+    header_word,
+    numeric_attributes,
+    position_columns,
+    with_byte_colors,
+    write_records,
+)
 from pointmend.io.fields import Fields, to_cloud, unused_name
 from pointmend.io.limits import check_size, header_count
+from pointmend.io.notes import printable
 from pointmend.io.ply_elements import Element, Lists, Property, Table, read_binary, read_text
 from pointmend.io.polygons import fan_triangles, strip_triangles
 from pointmend.io.rows import check_no_more, header_lines
@@ -107,9 +116,12 @@ def _standard(values: np.ndarray) -> np.ndarray:
 def write(cloud: PointCloud, path: Path) -> None:
     """Write binary little-endian PLY, with the faces if the cloud has any."""
     columns = position_columns(cloud)
-    for name, values in numeric_attributes(cloud).items():
+    for name, values in with_byte_colors(numeric_attributes(cloud)).items():
         add_columns(columns, header_word(name), _standard(values), TRIPLES)
-    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(cloud)}"]
+    lines = ["ply", "format binary_little_endian 1.0"]
+    if comment := cloud.metadata.get("ply_comment"):
+        lines.append(f"comment {printable(comment)}")
+    lines.append(f"element vertex {len(cloud)}")
     lines += [f"property {_NAMES[values.dtype.str[1:]]} {name}" for name, values in columns.items()]
     if cloud.faces is not None:
         lines += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io import colmap
 from pointmend.io.fields import Fields, narrow, plain_name, position_names, to_cloud, unused_name
 from pointmend.io.limits import MOST_POINTS, check_complete, check_size
-from pointmend.io.matrix import MOST_COLUMNS, matrix_to_cloud, name_columns
+from pointmend.io.matrix import MOST_COLUMNS, Columns, matrix_to_cloud, name_columns
 from pointmend.io.rows import LINES_AT_ONCE
 from pointmend.io.text_layout import Layout, NumberStyle, find_layout, is_missing
 from pointmend.io.text_rows import NotANumberError, RowParser
@@ -104,12 +105,18 @@ def _open(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="replace")
 
 
-def read(path: Path) -> PointCloud:
+def read(path: Path, given: Columns | None = None) -> PointCloud:
     """Read a table with a point in each row."""
     with _open(path) as file:
         head = file.readlines(_HEAD_BYTES)
         head += islice(file, MOST_COLUMNS + 1)
+        if colmap.is_text(path, head):
+            return colmap.read_text(chain(head, file), head)
     layout = find_layout(head[:_HEAD_LINES])
+    if given and given.names and not position_names(layout.names or ()):
+        if given.width != len(layout.kinds.rstrip("t")) and given.width != len(layout.kinds):
+            raise PointmendError(f"has {len(layout.kinds)} values in a row, but --columns names {given.width}")
+        layout = replace(layout, names=given.names + [""] * (len(layout.kinds) - given.width))
     body = head[layout.first_row :]
     if layout.names is None and len(layout.kinds) > MOST_COLUMNS >= len(body) and "t" not in layout.kinds:
         return _read_sideways(body, layout)

@@ -10,7 +10,10 @@ from typing import Any
 import torch
 
 from pointmend import io
-from pointmend.errors import PointmendError
+from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory
+from pointmend.io.geographic import check_lengths
+from pointmend.io.notes import printable
+from pointmend.io.precision import rounded_for
 from pointmend.ops.threads import threads
 from pointmend.restoration.jobs import Job
 from pointmend.restoration.restorer import Restorer
@@ -25,24 +28,38 @@ class FileRestorer:
     options: dict[str, Any]
     only_new: bool = False
     preview: Path | None = None
+    columns: str | None = None
 
     def __call__(self, job: Job) -> dict[str, Any]:
         """Do one job and return its report."""
-        source = io.read(job.source)
         try:
+            return self._restore(job)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise PointmendError(f"{job.source}: {OUT_OF_MEMORY}") from None
+
+    def _restore(self, job: Job) -> dict[str, Any]:
+        source = io.read(job.source, columns=self.columns)
+        notes = list(source.metadata.get("warnings", ()))
+        try:
+            notes += check_lengths(source)
             whole = self.restorer(source, **self.options)
-        except PointmendError as error:
-            raise PointmendError(f"{job.source}: {error}") from None
+        except PointmendError as error:  # a doubt about the file may be the cause
+            raise PointmendError("; ".join([f"{job.source}: {error}", *notes])) from None
         report = whole.metadata["report"]
         written = whole[len(whole) - report["added"] :] if self.only_new else whole
         if not len(written):
             raise PointmendError(f"{job.source}: no points were added, so there is nothing to write")
-        notes = [*source.metadata.get("warnings", ()), *report["warnings"], *io.save(written, job.target)]
+        exact = bool(self.options.get("keep_measured")) and not self.only_new and source.faces is None
+        written = rounded_for(job.target, written, source, exact)
+        written.metadata["ply_comment"] = job.label
+        notes += [*report["warnings"], *io.save(written, job.target)]
         report = report | {"warnings": list(dict.fromkeys(notes))}
         if self.preview is not None:
             from pointmend import viewer
 
-            viewer.save([(job.source.name, source), ("restored", whole)], self.preview)
+            viewer.save([(printable(job.source.name), source), ("restored", whole)], self.preview)
         return {"input": str(job.source), "output": str(job.target), **report, "written": len(written)}
 
 

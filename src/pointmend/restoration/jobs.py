@@ -1,6 +1,9 @@
 """Which file becomes which, settled before any work so that nothing is overwritten by accident."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +11,19 @@ from pointmend.errors import PointmendError
 from pointmend.io import MESH_SUFFIXES, READ_SUFFIXES, WRITE_SUFFIXES, check_writable, find_clouds
 
 FALLBACK_SUFFIX = ".ply"  # for formats that we read and do not write
+_LABEL = "restored by pointmend from"
 
 
 @dataclass(frozen=True)
 class Job:
     source: Path
     target: Path
+
+    @property
+    def label(self) -> str:
+        """A comment for the header of scan.ply if it is made from scan.obj, since its name does not tell."""
+        converted = self.source != (name := self.source.with_suffix(FALLBACK_SUFFIX)) and self.target.name == name.name
+        return f"{_LABEL} {self.source.suffix}" if converted else ""
 
 
 def is_batch(inputs: Sequence[Path], output: Path) -> bool:
@@ -30,7 +40,7 @@ def plan(inputs: Sequence[Path], output: Path, protected: Sequence[Path] = ()) -
     elif output.is_file() or (not output.is_dir() and output.suffix.lower() in READ_SUFFIXES):
         raise PointmendError(f"{output}: a folder or several files need a folder as the output")
     else:
-        jobs = [job for source in inputs for job in _jobs_of(source, output)]
+        jobs = _told_apart([job for source in inputs for job in _jobs_of(source, output)])
 
     sources = {_identity(path) for path in (*(job.source for job in jobs), *protected) if path.exists()}
     taken: dict[Path, Path] = {}
@@ -42,6 +52,24 @@ def plan(inputs: Sequence[Path], output: Path, protected: Sequence[Path] = ()) -
     return list(dict.fromkeys(jobs))
 
 
+def keep_existing(job: Job) -> bool:
+    """Whether the job's result is there already.
+
+    The target may instead hold the result of a namesake in another format. That is kept, as scan.obj.ply for example.
+    """
+    try:
+        with job.target.open("rb") as file:
+            label = re.search(rf"\ncomment {_LABEL} (\.\w+)\n", file.read(200).decode("ascii", "replace"))
+    except OSError:
+        return job.target.exists()
+    if label is None or label[1] == job.source.suffix:
+        return True
+    with suppress(OSError):  # the namesake's own job has just written it, or another process moved this file
+        if not (aside := job.target.with_name(job.target.stem + label[1] + job.target.suffix)).exists():
+            job.target.rename(aside)
+    return False
+
+
 def _jobs_of(source: Path, output: Path) -> list[Job]:
     if not source.is_dir():
         return [Job(source, _writable(output / source.name))]
@@ -50,12 +78,15 @@ def _jobs_of(source: Path, output: Path) -> list[Job]:
         files = [path for path in files if inner not in path.resolve().parents]
     if not files:
         raise PointmendError(f"{source}: no point-cloud files in this folder")
-    jobs = [Job(path, _writable(output / path.relative_to(source))) for path in files]
-    same = {job.target for job in jobs if job.target.name == job.source.name}
-    # Beside scan.ply, scan.obj becomes scan.obj.ply.
+    return [Job(path, _writable(output / path.relative_to(source))) for path in files]
+
+
+def _told_apart(jobs: list[Job]) -> list[Job]:
+    """Beside scan.ply or scan.stl, scan.obj becomes scan.obj.ply."""
+    claims = Counter(job.target for job in set(jobs))
     return [
-        Job(job.source, job.target.with_name(job.source.name + FALLBACK_SUFFIX))
-        if job.target in same and job.target.name != job.source.name
+        Job(job.source, job.target.with_name(job.source.name + job.target.suffix))
+        if claims[job.target] > 1 and job.target.name != job.source.name
         else job
         for job in jobs
     ]
