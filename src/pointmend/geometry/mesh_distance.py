@@ -9,7 +9,15 @@ LEAF_TRIANGLES = 4
 def distances_to_surface(points: np.ndarray, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The distance from each of the (N, 3) points to the nearest place on any triangle."""
     centre = vertices[faces[0, 0]].astype(np.float64)
-    leaves = _leaves((vertices - centre)[faces])
+    triangles = (vertices - centre)[faces]
+    rows, lows, highs = box_tree(triangles)
+    return _search(np.ascontiguousarray(points - centre), triangles[rows], lows, highs)
+
+
+def box_tree(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For (F, 3, 3) triangles: the rows (L, K) that each leaf holds, and the (2L, 3) corners of each node's box."""
+    rows = _leaves(triangles)
+    leaves = triangles[rows]
     # Node i has the children 2i and 2i + 1, and the leaves are the second half.
     lows, highs = np.zeros((2, 2 * len(leaves), 3))
     lows[len(leaves) :], highs[len(leaves) :] = leaves.min(axis=(1, 2)), leaves.max(axis=(1, 2))
@@ -18,11 +26,11 @@ def distances_to_surface(points: np.ndarray, vertices: np.ndarray, faces: np.nda
         lows[count // 2 : count] = lows[count : 2 * count].reshape(-1, 2, 3).min(axis=1)
         highs[count // 2 : count] = highs[count : 2 * count].reshape(-1, 2, 3).max(axis=1)
         count //= 2
-    return _search(np.ascontiguousarray(points - centre), leaves, lows, highs)
+    return rows, lows, highs
 
 
 def _leaves(triangles: np.ndarray) -> np.ndarray:
-    """The triangles in a power of two of equal groups, by halving along the longest side. A few occur twice."""
+    """The triangles' rows in a power of two of equal groups, by halving along the longest side. A few occur twice."""
     depth = ((len(triangles) - 1) // LEAF_TRIANGLES).bit_length()
     size = -(-len(triangles) // 2**depth) * 2**depth
     order, centres = np.arange(size) * len(triangles) // size, triangles.mean(axis=1).T.copy()
@@ -31,7 +39,7 @@ def _leaves(triangles: np.ndarray) -> np.ndarray:
         spread = centres[:, groups]
         keys = spread[np.ptp(spread, axis=2).argmax(axis=0), np.arange(len(groups))]
         order = np.take_along_axis(groups, np.argpartition(keys, groups.shape[1] // 2, axis=1), axis=1)
-    return triangles[order.reshape(2**depth, -1)]
+    return order.reshape(2**depth, -1)
 
 
 Vector = tuple[float, float, float]

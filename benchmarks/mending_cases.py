@@ -1,0 +1,93 @@
+"""Closed meshes, the damage that the mending benchmark does to them, and a stand-in for the predicted surface."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import manifold3d
+import numpy as np
+from scipy.ndimage import gaussian_filter, map_coordinates
+
+from pointmend import PointCloud, read
+from pointmend.geometry.mesh_distance import distances_to_surface
+from pointmend.geometry.surface import sample_surface
+from pointmend.meshing.solid import is_closed
+from pointmend.meshing.topology import renumber, used
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+CELLS = 48
+
+
+@dataclass
+class Case:
+    name: str
+    whole: PointCloud
+    damaged: PointCloud
+    removed: PointCloud
+    ground: np.ndarray | None = None
+
+
+def size_of(mesh: PointCloud) -> float:
+    """The diagonal of the bounding box."""
+    return float(np.linalg.norm(np.ptp(mesh.positions, axis=0)))
+
+
+def as_manifold(mesh: PointCloud) -> manifold3d.Manifold:
+    return manifold3d.Manifold(manifold3d.Mesh64(np.array(mesh.positions), np.array(mesh.faces, np.uint64)))
+
+
+def as_mesh(solid: manifold3d.Manifold) -> PointCloud:
+    """In the precision of a file."""
+    mesh = solid.to_mesh64()
+    return PointCloud(mesh.vert_properties[:, :3].astype(np.float32), faces=mesh.tri_verts.astype(np.int64))
+
+
+def closed_meshes(pattern: str) -> Iterator[tuple[str, PointCloud]]:
+    """The closed meshes in `../shared`. Long edges are divided, so that a hole has the size that it is meant to."""
+    for path in sorted(SHARED.glob(pattern)):
+        mesh = read(path)
+        if is_closed(mesh.positions, mesh.faces):
+            fine = len(mesh.faces) > 10_000
+            yield path.stem, mesh if fine else as_mesh(as_manifold(mesh).refine_to_length(size_of(mesh) / 40))
+
+
+def _without(name: str, mesh: PointCloud, lost: np.ndarray, ground: np.ndarray | None = None) -> Case:
+    kept = used(mesh.faces[~lost], len(mesh))
+    damaged = PointCloud(mesh.positions[kept], faces=renumber(mesh.faces[~lost], kept))
+    return Case(name, mesh, damaged, PointCloud(mesh.positions, faces=mesh.faces[lost]), ground)
+
+
+def with_holes(name: str, mesh: PointCloud, rng: np.random.Generator) -> Case:
+    """Without the faces in one to four balls, of 4 to 15% of the size in radius."""
+    middles = mesh.positions[mesh.faces].mean(axis=1)
+    lost = np.zeros(len(middles), bool)
+    for centre in sample_surface(mesh, rng.integers(1, 5), rng).positions:
+        lost |= np.linalg.norm(middles - centre, axis=1) < rng.uniform(0.04, 0.15) * size_of(mesh)
+    return _without(name, mesh, lost)
+
+
+def without_base(name: str, mesh: PointCloud, up: np.ndarray, rng: np.random.Generator) -> Case:
+    """Without the faces in the lowest 5 to 20% of the height. The ground is where the whole object stood."""
+    heights = mesh.positions @ up
+    lost = heights[mesh.faces].mean(axis=1) < heights.min() + rng.uniform(0.05, 0.2) * np.ptp(heights)
+    return _without(name, mesh, lost, np.append(up, -heights.min()))
+
+
+def true_field(mesh: PointCloud, cells: int, reach: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """Signed distances up to `reach` times the size on a grid, its lowest corner, and the side of a cell."""
+    size, solid = size_of(mesh), as_manifold(mesh)
+    low, side = mesh.positions.min(axis=0) - 1.5 * reach * size, size / cells
+    shape = np.ceil((mesh.positions.max(axis=0) + 1.5 * reach * size - low) / side).astype(int) + 1
+    grid = low + side * np.indices(shape).reshape(3, -1).T
+    distances = np.minimum(distances_to_surface(grid, mesh.positions, mesh.faces), reach * size)
+    near = distances < reach * size
+    signs = np.where(np.array(solid.winding_number(grid)) > 0, -1, 1)
+    return (signs * np.where(near, distances, reach * size)).reshape(shape), low, side
+
+
+def rough_field(mesh: PointCloud) -> Callable[[np.ndarray], np.ndarray]:
+    """The true signed distance, blurred, flat beyond 5% of the size and wrong by a smooth 1% of it (RMS)."""
+    values, low, side = true_field(mesh, CELLS, 0.05)
+    error = gaussian_filter(np.random.default_rng(0).normal(size=values.shape), 4)
+    values = gaussian_filter(values, 0.7) + 0.01 * size_of(mesh) * error / np.sqrt(np.mean(error**2))
+    return lambda points: map_coordinates(values, ((points - low) / side).T, order=1, mode="nearest")

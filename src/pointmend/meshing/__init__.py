@@ -1,0 +1,1 @@
+"""Closed triangle meshes, in NumPy: mending, flat bases, simplification and fine detail."""

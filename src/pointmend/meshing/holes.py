@@ -1,0 +1,125 @@
+"""Sorting a repaired mesh's pieces into bodies, islands and crumbs, and its boundary loops into holes."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pointmend.geometry.raycast import look_along
+from pointmend.geometry.surface import face_normals, unit
+from pointmend.meshing.crossing import crossing_pairs
+from pointmend.meshing.measures import area_vector, cone_volumes, dots, lengths
+from pointmend.meshing.topology import boundary_loops, loop_vertices, pair_up, pieces, sum_by
+
+CRUMB = 0.002  # share of the area below which a floating piece is a crumb
+SCRAP = 0.03  # the same for a sheet, which encloses nothing
+SHEET = 0.7  # a piece is a sheet if it casts a shadow of this share of its area
+FEWEST_ISLAND_FACES = 3
+
+
+@dataclass(eq=False)
+class Hole:
+    """An opening, in working coordinates."""
+
+    rim: np.ndarray  # (n,) vertices, anticlockwise from outside
+    piece: int
+    centre: np.ndarray
+    facing: np.ndarray  # the area vector of a patch
+    radius: float  # root mean square distance of the rim from the centre
+    islands: list[np.ndarray] = field(default_factory=list)  # their rims
+
+    @classmethod
+    def of(cls, points: np.ndarray, rim: np.ndarray, piece: int) -> "Hole":
+        outline = points[rim]
+        centre = outline.mean(axis=0)
+        return cls(rim, piece, centre, area_vector(outline), float(np.sqrt(outline.var(axis=0).sum())))
+
+    @property
+    def rims(self) -> list[np.ndarray]:
+        return [self.rim, *self.islands]
+
+
+def openings(points: np.ndarray, faces: np.ndarray) -> tuple[list[Hole], np.ndarray]:
+    """Every boundary loop as a hole of its own, and the piece (F,) of each face."""
+    twins = pair_up(faces)[0]
+    labels, loops = pieces(twins), boundary_loops(faces, twins)
+    return [Hole.of(points, loop_vertices(faces, loop), labels[loop[0] // 3]) for loop in loops], labels
+
+
+def find_holes(
+    points: np.ndarray, faces: np.ndarray, counts: Counter[str]
+) -> tuple[np.ndarray, np.ndarray, list[Hole]]:
+    """The faces, without crumbs and looking outwards; the piece of each; and the holes with their islands."""
+    holes, labels = openings(points, faces)
+    normals, sizes = face_normals(points, faces) / 2, np.bincount(labels)
+    areas = np.bincount(labels, lengths(normals))
+    sheets = lengths(sum_by(labels, normals, len(areas))) >= SHEET * areas
+    shores = {hole.piece: hole for hole in sorted(holes, key=lambda hole: hole.radius) if sheets[hole.piece]}
+    hosts = _hosts(points, holes, [shore for shore in shores.values() if sizes[shore.piece] >= FEWEST_ISLAND_FACES])
+    islands = np.isin(np.arange(len(areas)), list(hosts))
+
+    crumbs = ~islands & (areas < np.where(sheets, SCRAP, CRUMB) * areas.sum()) & (areas < areas.max())
+    # A small closed part that is stuck into a body, such as a button, does not float.
+    parts = np.flatnonzero((crumbs & ~np.isin(np.arange(len(areas)), [hole.piece for hole in holes]))[labels])
+    if len(parts):
+        crumbs[labels[parts[crossing_pairs(points, faces[~crumbs[labels]], faces[parts])[:, 1]]]] = False
+    crumbs[[piece for piece, host in hosts.items() if crumbs[host.piece]]] = True
+
+    inverted = _inside_out(points, faces, labels, holes, ~crumbs & ~islands, areas)
+    for piece, host in hosts.items():
+        inverted[piece] = inverted[host.piece] ^ (host.facing @ shores[piece].facing > 0)
+    for hole in holes:
+        if inverted[hole.piece]:
+            hole.rim, hole.facing = hole.rim[::-1], -hole.facing
+    for piece, host in hosts.items():
+        host.islands.append(shores[piece].rim)
+    joined = {shores[piece] for piece in hosts}
+    kept = ~crumbs[labels]
+    counts["crumbs"] += int(crumbs.sum())
+    counts["flipped_faces"] += int(sizes[inverted & ~crumbs].sum())
+    faces = np.where(inverted[labels, None], faces[:, ::-1], faces)
+    return faces[kept], labels[kept], [hole for hole in holes if hole not in joined and not crumbs[hole.piece]]
+
+
+def _hosts(points: np.ndarray, holes: list[Hole], shores: list[Hole]) -> dict[int, Hole]:
+    """For each sheet, given by its outer rim, the smallest hole of another piece that surrounds it, if any does."""
+    hosts: dict[int, Hole] = {}
+    if not shores:
+        return hosts
+    tree, outer = KDTree([shore.centre for shore in shores]), set(shores)
+    for hole in sorted(holes, key=lambda hole: -hole.radius):
+        if hole in outer:
+            continue
+        for row in tree.query_ball_point(hole.centre, 2 * hole.radius):
+            shore, axes = shores[row], look_along(hole.facing if hole.facing.any() else np.ones(3))
+            if shore.piece == hole.piece or shore.radius >= hole.radius:
+                continue
+            around = (points[hole.rim] - shore.centre) @ (axes[0] + 1j * axes[1])
+            turns = np.angle(np.roll(around, 1) * around.conj()).sum() / (2 * np.pi)
+            near = abs((shore.centre - hole.centre) @ axes[2]) < hole.radius
+            if abs(turns) > 0.5 and near and abs(unit(shore.facing) @ axes[2]) > 0.3:
+                hosts[shore.piece] = hole
+    return hosts
+
+
+def _inside_out(
+    points: np.ndarray, faces: np.ndarray, labels: np.ndarray, holes: list[Hole], bodies: np.ndarray, areas: np.ndarray
+) -> np.ndarray:
+    """Which pieces look inwards, judged with a cone over each hole. A cavity within another body rightly does."""
+    volumes = np.bincount(labels, cone_volumes(points, faces))
+    for hole in holes:
+        volumes[hole.piece] += hole.centre @ hole.facing / 3
+    largest = np.argmax(areas * bodies)
+    inverted = bodies & (volumes < 0)
+    for piece in np.flatnonzero(bodies & (inverted != inverted[largest])):
+        others = (bodies & (np.abs(volumes) > abs(volumes[piece])))[labels]
+        if abs(_winding_number(points[faces[others]] - points[faces[np.argmax(labels == piece), 0]])) > 0.5:
+            inverted[piece] = inverted[largest]
+    return inverted
+
+
+def _winding_number(triangles: np.ndarray) -> float:
+    """How often the (F, 3, 3) triangles wrap the origin, from their solid angles (van Oosterom and Strackee)."""
+    a, b, c = unit(triangles).transpose(1, 0, 2)
+    return float(np.arctan2(dots(a, np.cross(b, c)), 1 + dots(a, b) + dots(b, c) + dots(c, a)).sum() / (2 * np.pi))

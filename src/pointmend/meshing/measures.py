@@ -1,0 +1,73 @@
+"""Sizes, normals and volumes of meshes and of their rims."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pointmend.errors import PointmendError
+from pointmend.geometry.surface import face_normals, unit
+from pointmend.meshing.topology import sum_by
+
+
+class Extent(NamedTuple):
+    """A ball around an object, whatever its pose. In working coordinates it has its centre at 0 and a diameter of 1."""
+
+    centre: np.ndarray
+    size: float
+
+    @classmethod
+    def of(cls, points: np.ndarray) -> "Extent":
+        if not np.isfinite(points).all():
+            raise PointmendError("some positions are not finite")
+        centre = points[0] + (points - points[0]).mean(axis=0)
+        size = 2 * float(lengths(points - centre).max())
+        if not size > 0:
+            raise PointmendError("all points are in one place")
+        return cls(centre, size)
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) / self.size
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        return points * self.size + self.centre
+
+
+def dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", one, other)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(dots(vectors, vectors))
+
+
+def edge_lengths(points: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return lengths(points.take(edges[:, 0], axis=0) - points.take(edges[:, 1], axis=0))
+
+
+def vertex_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Unit normals (N, 3), with faces weighted by their areas."""
+    normals = face_normals(points, faces)
+    return unit(np.sum([sum_by(corner, normals, len(points)) for corner in faces.T], axis=0))
+
+
+def neighbor_means(values: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The mean of the (N, K) values over the ring of neighbours of each inner vertex."""
+    sums = sum_by(faces.ravel(), values.take(faces[:, [1, 2, 0]].ravel(), axis=0), len(values))
+    return sums / np.maximum(np.bincount(faces.ravel(), minlength=len(values)), 1)[:, None]
+
+
+def cone_volumes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The signed volume (F,) between each face and the origin."""
+    return dots(points.take(faces[:, 0], axis=0), face_normals(points, faces)) / 6
+
+
+def volume(points: np.ndarray, faces: np.ndarray) -> float:
+    """What a watertight mesh encloses; negative if it faces inwards."""
+    return float(cone_volumes(points - points[faces[0, 0]], faces).sum())
+
+
+def area_vector(outline: np.ndarray) -> np.ndarray:
+    """The normal of a closed (n, 3) polygon, as long as the largest shadow that it casts (Newell's method)."""
+    centred = outline - outline[0]
+    moments = centred[:-1].T @ centred[1:]
+    return (moments - moments.T)[[1, 2, 0], [2, 0, 1]] / 2

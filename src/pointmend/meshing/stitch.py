@@ -1,0 +1,168 @@
+"""Choosing a patch for each hole: the best kind that crosses neither the mesh nor another patch."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+import numpy as np
+
+from pointmend.geometry.surface import face_normals, unit
+from pointmend.meshing.base import Ground, press, skirt
+from pointmend.meshing.crossing import crossing_pairs
+from pointmend.meshing.fairing import FIELD_REACH, Field, Plate
+from pointmend.meshing.holes import Hole
+from pointmend.meshing.measures import dots
+from pointmend.meshing.patch import over_rims
+from pointmend.meshing.spanning import span
+from pointmend.meshing.topology import pair_up, used
+
+LARGE = 0.08  # in working coordinates: from this radius, a prediction can know more than fairing does
+FOLDED = -0.995  # the cosine between the normals of two neighbours that lie on each other
+
+
+class Kind(Enum):
+    PREDICTED = auto()
+    BIHARMONIC = auto()
+    TAUT = auto()
+    MEMBRANE = auto()
+    LEAST_AREA = auto()
+    SKIRT = auto()
+    STRAIGHT_SKIRT = auto()
+
+
+TENSION = {Kind.PREDICTED: 0.0, Kind.BIHARMONIC: 0.0, Kind.TAUT: 60.0, Kind.MEMBRANE: 1e6}  # times 1 / radius²
+SKIRTS = [Kind.SKIRT, Kind.STRAIGHT_SKIRT]
+
+
+class Stitcher:
+    """Patches the holes of a repaired mesh, in working coordinates.
+
+    Attributes:
+        points: The mesh's vertices, then those of every patch that was tried.
+        added: (A, 3) the faces of the patches that stand.
+        owners: (A,) the hole of each.
+    """
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        faces: np.ndarray,
+        pieces: np.ndarray,
+        holes: list[Hole],
+        field: Callable[[], Field] | None,
+        ground: Ground | None,
+    ) -> None:
+        self.points, self.faces, self.pieces, self.field, self.ground = points, faces, pieces, field, ground
+        self.added, self.owners = np.empty((0, 3), np.int64), np.empty(0, np.int64)
+        self.standing: set[Hole] = set()
+        if ground is not None:
+            heights = ground.heights(points)
+            holes = [hole for hole in holes if heights[np.concatenate(hole.rims)].max() > 0]  # the cut closes others
+            lowest = heights[faces].min()
+            self.standing = {hole for hole in holes if ground.bears(hole, points, lowest)}
+        self.holes = holes
+        self.choices = [self._kinds_for(hole) for hole in holes]
+        self._overlaps: dict[int, set[int]] = {}
+
+    def stitch(self) -> list[Hole]:
+        """Give each hole its first kind of patch, and the next while that is faulty. Returns those without any."""
+        pending, faulty = set(range(len(self.holes))), set()
+        while pending:
+            stays = ~np.isin(self.owners, list(pending))
+            self.added, self.owners = self.added[stays], self.owners[stays]
+            lost: set[int] = set()
+            for kind in Kind:
+                if numbers := sorted(number for number in pending if self.choices[number][0] is kind):
+                    lost |= self._add(kind, numbers)
+            faulty = lost or self._faulty()
+            pending = {number for number in faulty if len(self.choices[number]) > 1}
+            for number in pending:
+                self.choices[number].pop(0)
+        return [self.holes[number] for number in sorted(faulty)]
+
+    def _kinds_for(self, hole: Hole) -> list[Kind]:
+        kinds = [Kind.BIHARMONIC, Kind.TAUT, Kind.MEMBRANE, Kind.LEAST_AREA]
+        if self.ground is not None and hole in self.standing:
+            gap = float(self.ground.heights(hole.centre))
+            if hole.facing @ self.ground.up > 0:  # the inner wall of a vessel: it gets a floor if there is room
+                return kinds[1:] + SKIRTS if gap > hole.radius / 10 else SKIRTS + kinds[2:]
+            if gap > hole.radius or len(hole.rim) < 12:  # a leg
+                return SKIRTS + kinds
+            kinds = kinds[:1] + SKIRTS + kinds[1:]
+            if gap < FIELD_REACH:
+                return kinds
+        if self.field is not None and hole.radius > LARGE:
+            # A field that misses the measured rim cannot be trusted inside it.
+            off = np.median(np.abs(self.field()(self.points[hole.rim])))
+            return [Kind.PREDICTED, *kinds] if off < FIELD_REACH / 2 else kinds
+        return kinds
+
+    def _add(self, kind: Kind, numbers: list[int]) -> set[int]:
+        """Patch these holes. Returns those whose patch was to reach the predicted surface and did not."""
+        holes = [self.holes[number] for number in numbers]
+        if kind in SKIRTS:
+            assert self.ground is not None
+            for number, hole in zip(numbers, holes, strict=True):
+                for rim in hole.rims:
+                    points, faces = skirt(self.points, rim, self.ground, kind is Kind.SKIRT)
+                    self._append(points, faces, np.full(len(faces), number))
+            return set()
+        rims = [rim for hole in holes for rim in hole.rims]
+        corners = self.points[np.concatenate(rims)]
+        rows = iter(np.split(np.arange(len(corners)), np.cumsum([len(rim) for rim in rims])))
+        spans = [span(corners, [next(rows) for _ in hole.rims]) for hole in holes]
+        owners = np.arange(len(holes)).repeat([len(hole.rims) for hole in holes])
+        patch = over_rims(self.points, rims, owners, np.concatenate(spans))
+        arrived = np.ones(len(holes), bool)
+        if kind is Kind.LEAST_AREA:
+            patch.split_chords()
+        else:
+            patch.remesh()
+            plate = Plate(patch, self.points, self.faces)
+            tension = TENSION[kind] / np.array([hole.radius for hole in holes]) ** 2
+            sag = plate.settle(tension)
+            if kind is Kind.PREDICTED and self.field is not None:
+                arrived = plate.follow(self.field())
+            if self.ground is not None:
+                down = {i: hole for i, hole in enumerate(holes) if hole in self.standing and hole.facing @ self.ground.up < 0}
+                if down and kind is Kind.PREDICTED:
+                    shape = patch.points.copy()
+                    sag, patch.points = plate.fair(tension), shape
+                press(patch, sag, self.ground, down)
+        owners = np.array(numbers)[patch.hole[patch.faces[:, 0]]]
+        self._append(patch.points[patch.inner], patch.faces_in(len(self.points)), owners)
+        return set(np.array(numbers)[~arrived].tolist())
+
+    def _append(self, points: np.ndarray, faces: np.ndarray, owners: np.ndarray) -> None:
+        self.points = np.concatenate([self.points, points])
+        self.added, self.owners = np.concatenate([self.added, faces]), np.concatenate([self.owners, owners])
+
+    def _faulty(self) -> set[int]:
+        """The holes whose patches, above the ground, cross something or fold back."""
+        added, owners = self.added, self.owners
+        if self.ground is not None:
+            above = self.ground.heights(self.points)[added].max(axis=1) > 0
+            added, owners = added[above], owners[above]
+        faulty = set()
+        face, patch = crossing_pairs(self.points, self.faces, added).T
+        for piece, number in np.unique(np.stack([self.pieces[face], owners[patch]], axis=1), axis=0).tolist():
+            if not self._overlapped(piece, number):
+                faulty.add(number)
+        for one, other in np.unique(owners[crossing_pairs(self.points, added, added)], axis=0).tolist():
+            if one == other or not self._overlapped(self.holes[other].piece, one):
+                faulty.add(one)
+        collar = self.faces[used(added, len(self.points))[self.faces].sum(axis=1) > 1]
+        both = np.concatenate([added, collar])
+        normals, twins = unit(face_normals(self.points, both)), pair_up(both)[0][: added.size]
+        folded = (twins >= 0) & (dots(normals[: len(added)].repeat(3, axis=0), normals[twins // 3]) < FOLDED)
+        return faulty | set(owners[np.flatnonzero(folded) // 3].tolist())
+
+    def _overlapped(self, piece: int, number: int) -> bool:
+        """Whether that piece passes through the hole's own piece anyway, as the parts of a model often do."""
+        own = self.holes[number].piece
+        if piece == own:
+            return False
+        if own not in self._overlaps:
+            ours = self.pieces == own
+            pairs = crossing_pairs(self.points, self.faces[~ours], self.faces[ours])
+            self._overlaps[own] = set(self.pieces[~ours][pairs[:, 0]].tolist())
+        return piece in self._overlaps[own]
