@@ -11,20 +11,32 @@ def command(
     file: Annotated[Path, typer.Argument(help="A point cloud or mesh.", show_default=False, readable=False)],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Print a file's number of points, bounds and attributes."""
+    """Print a file's number of points, bounds and attributes, and whether a mesh is closed."""
     from pointmend.io import read
 
     cloud = read(file)
     low = [float(axis.min()) for axis in cloud.positions.T]
     high = [float(axis.max()) for axis in cloud.positions.T]
     left_out, faces = cloud.metadata["non_finite"], 0 if cloud.faces is None else len(cloud.faces)
+    solid = None
+    if faces:
+        from pointmend.meshing.solid import survey
+
+        solid = survey(cloud)
     if as_json:
         facts = {"points": len(cloud), "bbox_min": low, "bbox_max": high, "attributes": list(cloud.attributes)}
-        print(json.dumps(facts | {"non_finite": left_out, "faces": faces}))
+        print(json.dumps(facts | {"non_finite": left_out, "faces": faces} | (solid._asdict() if solid else {})))
         return
     print(f"points      {len(cloud):,}" + (f" (and {left_out:,} rows that are not finite)" if left_out else ""))
-    if faces:
+    if solid:
         print(f"triangles   {faces:,}")
+        # Without holes, a mesh can still have flipped faces, or edges with more than two.
+        print(
+            "closed      " + ("yes" if solid.closed else "no" if solid.holes else "no: flipped or non-manifold faces")
+        )
+        print(f"holes       {solid.holes:,}\npieces      {solid.pieces:,}")
+        if solid.closed:
+            print(f"volume      {solid.volume:.6g}")
     for label, corner in (("min", low), ("max", high), ("size", [b - a for a, b in zip(low, high, strict=True)])):
         print(f"{label:12}" + "  ".join(f"{value:.{6 if label == 'size' else 10}g}" for value in corner))
     names = [name if name.isprintable() else repr(name) for name in cloud.attributes]

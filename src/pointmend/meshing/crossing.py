@@ -4,7 +4,7 @@ import numpy as np
 
 from pointmend.geometry.mesh_distance import box_tree
 from pointmend.meshing.edits import difference, dot, normal
-from pointmend.meshing.jit import compiled
+from pointmend.ops.cpu.jit import compiled
 
 GRAZE = 1e-9  # in working coordinates: an end that is this near to a plane only touches it
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pointmend.meshing.jit import compiled
 from pointmend.meshing.topology import half_edges
+from pointmend.ops.cpu.jit import compiled
 
 Vector = tuple[float, float, float]
 

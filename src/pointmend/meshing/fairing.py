@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from scipy.spatial.distance import cdist
 
 from pointmend.geometry.surface import face_normals
 from pointmend.meshing.measures import dots, lengths, vertex_normals
@@ -18,6 +19,7 @@ FIELD_REACH = 0.05  # beyond this distance a field tells only the side
 FIELD_ERROR = 0.01  # within this distance of the predicted surface, fairing knows better
 FIELD_DETAIL = 0.02  # the plate smooths away smaller features of the field
 FOLLOWING_STEPS = 12
+MOST_ANCHORS = 200
 
 
 def laplacian(points: np.ndarray, faces: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
@@ -64,7 +66,9 @@ class Plate:
         if not len(inner):
             return np.empty(0)
         rows = np.concatenate([self.rim, count + np.arange(len(inner))])
-        stretch, areas = laplacian(np.concatenate([self.fixed, inner]), np.concatenate([self.collar, rows[patch.faces]]))
+        stretch, areas = laplacian(
+            np.concatenate([self.fixed, inner]), np.concatenate([self.collar, rows[patch.faces]])
+        )
         free, own = stretch[count:], areas[count:]
         energy = free @ sparse.diags_array(1 / areas) @ stretch
         energy = energy + sparse.diags_array(tension[patch.hole[patch.inner]]) @ free
@@ -87,6 +91,7 @@ class Plate:
     def follow(self, field: Field) -> np.ndarray:
         """Grow a faired patch to the zero level of a field. Returns, for each hole, whether it arrived there."""
         patch, slack = self.patch, np.zeros(self.patch.hole.max() + 1)
+        field = self._through_rims(field)
         for _ in range(FOLLOWING_STEPS):
             excess = self._excess(field)
             if np.abs(excess).max(initial=0) < FIELD_ERROR / 4:
@@ -97,6 +102,17 @@ class Plate:
         lost = np.abs(self._excess(field)) > FIELD_REACH / 2
         holes = patch.hole[patch.inner]
         return np.bincount(holes, lost, len(slack)) <= 0.2 * np.bincount(holes, minlength=len(slack))
+
+    def _through_rims(self, field: Field) -> Field:
+        """The field less its values on the rims, which are its error there, spread by Shepard's interpolation."""
+        rim = self.patch.points[: len(self.rim) : len(self.rim) // MOST_ANCHORS + 1].copy()
+        errors = field(rim)
+
+        def corrected(points: np.ndarray) -> np.ndarray:
+            weights = 1 / (cdist(points, rim, "sqeuclidean") + 1e-6) ** 2
+            return field(points) - weights @ errors / weights.sum(axis=1)
+
+        return corrected
 
     def _excess(self, field: Field) -> np.ndarray:
         """The signed distance of each inner vertex beyond what the field's own error explains."""

@@ -11,7 +11,7 @@ from pointmend.errors import PointmendError
 from pointmend.geometry.raycast import look_along
 from pointmend.geometry.surface import face_normals, has_faces, unit
 from pointmend.meshing.holes import openings
-from pointmend.meshing.measures import Extent, lengths
+from pointmend.meshing.measures import Extent, direction, lengths
 from pointmend.meshing.repair import repair
 from pointmend.meshing.solid import checked_faces
 from pointmend.meshing.topology import first_equal, used
@@ -40,10 +40,7 @@ def find_ground(scan: PointCloud, up: Sequence[float] | np.ndarray | None = None
     Raises:
         PointmendError: The scan has no such opening.
     """
-    upward = None if up is None else np.asarray(up, np.float64)
-    if upward is not None and (upward.shape != (3,) or not np.isfinite(upward).all() or not upward.any()):
-        raise PointmendError("the up direction must be three finite numbers that are not all zero")
-    upward = None if upward is None else unit(upward)
+    upward = None if up is None else direction(up)
     plane = None
     if has_faces(scan):
         faces = checked_faces(scan)

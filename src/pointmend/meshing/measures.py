@@ -1,5 +1,6 @@
 """Sizes, normals and volumes of meshes and of their rims."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, points: np.ndarray) -> "Extent":
+        if not len(points):
+            raise PointmendError("there are no points")
         if not np.isfinite(points).all():
             raise PointmendError("some positions are not finite")
         centre = points[0] + (points - points[0]).mean(axis=0)
@@ -30,6 +33,13 @@ class Extent(NamedTuple):
 
     def leave(self, points: np.ndarray) -> np.ndarray:
         return points * self.size + self.centre
+
+
+def direction(up: Sequence[float] | np.ndarray) -> np.ndarray:
+    vector = np.asarray(up, np.float64)
+    if vector.shape != (3,) or not np.isfinite(vector).all() or not vector.any():
+        raise PointmendError("the up direction must be three finite numbers that are not all zero")
+    return unit(vector)
 
 
 def dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from pointmend.meshing.fairing import FIELD_REACH, Field
 from pointmend.meshing.holes import find_holes
 from pointmend.meshing.measures import Extent, volume
 from pointmend.meshing.repair import repair, unpinch
-from pointmend.meshing.solid import checked_faces, keep_apart
+from pointmend.meshing.solid import checked_faces
 from pointmend.meshing.stitch import Kind, Stitcher
 from pointmend.meshing.topology import is_watertight, renumber, used
 
@@ -60,39 +60,53 @@ def mend(
     faces = checked_faces(mesh)
     referenced = used(faces, len(mesh))
     extent = Extent.of(mesh.positions[referenced])
-    points, plane = extent.enter(mesh.positions), None if ground is None else _ground_in(extent, ground)
+    points = extent.enter(mesh.positions)
+    plane = None if ground is None else _ground_under(points[referenced], extent, ground)
     below = np.zeros(len(mesh), bool) if plane is None else plane.heights(points) < 0
-    if plane is not None and plane.heights(points[referenced]).max() <= 0:
-        raise PointmendError("the whole mesh is below the ground; the object must be where ax + by + cz + d >= 0")
-
-    counts: Counter[str] = Counter()
     if _is_solid(points, faces) and not below[referenced].any():
-        solid = mesh
-    else:
-        field = None if predicted is None else cache(lambda: _field_in(extent, predicted()))
-        try:
-            points, faces, gone = _close(points, faces, field, plane, counts)
-        except _UnstitchableError as error:
-            return Mended(None, dict(+counts), str(error))
-        kept = used(faces, len(points))
-        kept[: len(mesh)] |= ~(gone | below)
-        measured = mesh[kept[: len(mesh)]]
-        positions = np.concatenate([measured.positions, extent.leave(points[len(mesh) :][kept[len(mesh) :]])])
-        faces = renumber(faces, kept)
-        solid = with_generated(measured, positions, faces)
-        counts["generated_vertices"] = len(solid) - len(measured)
-    apart = keep_apart(solid.positions, faces)
-    if apart is not solid.positions:
-        counts["parted_vertices"] = int((apart != solid.positions).any(axis=1).sum())
-        solid = PointCloud(apart, solid.attributes, faces=faces, metadata=dict(solid.metadata))
+        return Mended(mesh, {})
+    counts: Counter[str] = Counter()
+    field = None if predicted is None else cache(lambda: _field_in(extent, predicted()))
+    try:
+        points, faces, gone = _close(points, faces, field, plane, counts)
+    except _UnstitchableError as error:
+        return Mended(None, dict(+counts), str(error))
+    solid = _assembled(mesh, extent, points, faces, gone | below)
+    counts["generated_vertices"] = len(solid) - int((~(gone | below)).sum())
     return Mended(solid, dict(+counts))
+
+
+def cut_flat(mesh: PointCloud, ground: Sequence[float] | np.ndarray) -> PointCloud:
+    """A closed mesh without what lies below the plane (a, b, c, d), and with a flat face there instead.
+
+    Faces that the plane misses are kept as they are, and new vertices are marked as generated. A mesh with nothing
+    below the plane is returned itself.
+    """
+    faces = checked_faces(mesh)
+    if not is_watertight(faces):
+        raise PointmendError("only a closed mesh can be cut flat")
+    referenced = used(faces, len(mesh))
+    extent = Extent.of(mesh.positions[referenced])
+    points = extent.enter(mesh.positions)
+    plane = _ground_under(points[referenced], extent, ground)
+    below = plane.heights(points) < 0
+    return _assembled(mesh, extent, *cut(points, faces, len(mesh), plane), below) if below[referenced].any() else mesh
+
+
+def _assembled(mesh: PointCloud, extent: Extent, points: np.ndarray, faces: np.ndarray, gone: np.ndarray) -> PointCloud:
+    """The result in the mesh's coordinates. `points` start with the mesh's vertices, of which `gone` are left out."""
+    kept = used(faces, len(points))
+    kept[: len(mesh)] |= ~gone
+    measured = mesh[kept[: len(mesh)]]
+    positions = np.concatenate([measured.positions, extent.leave(points[len(mesh) :][kept[len(mesh) :]])])
+    return with_generated(measured, positions, renumber(faces, kept))
 
 
 def _is_solid(points: np.ndarray, faces: np.ndarray) -> bool:
     return is_watertight(faces) and volume(points, faces) > THINNEST
 
 
-def _ground_in(extent: Extent, ground: Sequence[float] | np.ndarray) -> Ground:
+def _ground_under(points: np.ndarray, extent: Extent, ground: Sequence[float] | np.ndarray) -> Ground:
     try:
         plane = np.array(ground, np.float64)
     except (TypeError, ValueError):
@@ -100,7 +114,10 @@ def _ground_in(extent: Extent, ground: Sequence[float] | np.ndarray) -> Ground:
     if plane.shape != (4,) or not np.isfinite(plane).all() or not plane[:3].any():
         raise PointmendError("the ground must be four finite numbers a, b, c, d, of which a, b or c is not zero")
     plane /= np.linalg.norm(plane[:3])
-    return Ground(plane[:3], (plane[:3] @ extent.centre + plane[3]) / extent.size)
+    working = Ground(plane[:3], (plane[:3] @ extent.centre + plane[3]) / extent.size)
+    if working.heights(points).max() <= 0:
+        raise PointmendError("the whole mesh is below the ground; the object must be where ax + by + cz + d >= 0")
+    return working
 
 
 def _field_in(extent: Extent, field: Field) -> Field:

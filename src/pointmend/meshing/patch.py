@@ -45,7 +45,7 @@ class Patch:
         return np.concatenate([self.rim, count + np.arange(len(self.points) - len(self.rim))])[self.faces]
 
     def remesh(self, rounds: int = 3) -> None:
-        """Isotropic remeshing (Botsch and Kobbelt), for that many rounds after the triangles have reached their size."""
+        """Isotropic remeshing (Botsch and Kobbelt), for that many rounds after the triangles reach their size."""
         for _ in range(rounds + 16):
             twins = pair_up(self.faces)[0]
             flip_edges(self.points, self.faces, twins, np.ones(len(self.points), bool), 0.5)

@@ -1,4 +1,4 @@
-"""Whether a mesh is a solid, and whether it stays one in a file that keeps only float32 corners."""
+"""Whether a mesh is a solid, and what it lacks if not."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,9 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.geometry.surface import has_faces, unit
-from pointmend.meshing.measures import neighbor_means, volume
+from pointmend.geometry.surface import has_faces
+from pointmend.meshing.measures import volume
 from pointmend.meshing.topology import components, first_equal, half_edges, is_watertight, pair_up, proper, used
-
-COARSEST_FLOAT32 = 1e-5  # of the size: an object so far from the origin that float32 is coarser cannot be helped
 
 
 class Survey(NamedTuple):
@@ -49,27 +47,3 @@ def survey(mesh: PointCloud) -> Survey:
     opened = pair_up(faces)[1] == 1
     cycles = opened.sum() - len(points) + components(len(points), start[opened], end[opened]).max() + 1
     return Survey(False, int(cycles), count, None)
-
-
-def keep_apart(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """The vertices of a closed mesh, moved by a few float32 steps where merging equal ones would open it.
-
-    Of vertices that coincide, the first stays where it is. If none has to move, `points` itself is returned.
-    """
-    rows = np.flatnonzero(used(faces, len(points)))
-    with np.errstate(over="ignore", invalid="ignore"):
-        step = float(np.spacing(np.float32(np.abs(points[rows]).max())))
-    if not step < COARSEST_FLOAT32 * np.ptp(points[rows], axis=0).max():
-        return points
-    rng = np.random.default_rng(0)
-    for attempt in range(1, 9):
-        merged = np.arange(len(points))
-        merged[rows] = rows[first_equal(points[rows].astype(np.float32))]
-        later = np.flatnonzero(merged != np.arange(len(points)))
-        if not len(later) or is_watertight(merged[faces]):
-            break
-        # Towards its own neighbours, a vertex leaves the part that it touches. The jitter parts those that share them.
-        away = unit(neighbor_means(points, faces)[later] - points[later]) + rng.uniform(-0.4, 0.4, (len(later), 3))
-        points = points.copy()
-        points[later] += 2 * attempt * step * away
-    return points

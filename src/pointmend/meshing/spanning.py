@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pointmend.meshing.edits import difference, dot, normal
-from pointmend.meshing.jit import compiled
+from pointmend.ops.cpu.jit import compiled
 
 MOST_CORNERS = 240  # the search is cubic, so a longer rim is spanned at every few corners first
 COMPACT = 0.005  # the weight of squared edge lengths against area, which settles the ties in a flat hole

@@ -93,7 +93,7 @@ class Stitcher:
         if self.field is not None and hole.radius > LARGE:
             # A field that misses the measured rim cannot be trusted inside it.
             off = np.median(np.abs(self.field()(self.points[hole.rim])))
-            return [Kind.PREDICTED, *kinds] if off < FIELD_REACH / 2 else kinds
+            return [Kind.PREDICTED, *kinds] if off < 0.8 * FIELD_REACH else kinds
         return kinds
 
     def _add(self, kind: Kind, numbers: list[int]) -> set[int]:
@@ -123,7 +123,11 @@ class Stitcher:
             if kind is Kind.PREDICTED and self.field is not None:
                 arrived = plate.follow(self.field())
             if self.ground is not None:
-                down = {i: hole for i, hole in enumerate(holes) if hole in self.standing and hole.facing @ self.ground.up < 0}
+                down = {
+                    i: hole
+                    for i, hole in enumerate(holes)
+                    if hole in self.standing and hole.facing @ self.ground.up < 0
+                }
                 if down and kind is Kind.PREDICTED:
                     shape = patch.points.copy()
                     sag, patch.points = plate.fair(tension), shape
