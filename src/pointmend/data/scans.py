@@ -17,10 +17,10 @@ from pointmend.data.mixture import Mixture
 from pointmend.data.pair import Pair
 from pointmend.data.shape import Shape
 from pointmend.geometry.frame import Frame, input_frame
-from pointmend.geometry.surface import unit
-from pointmend.ops.arrays import farthest_points, nearest_neighbors
 from pointmend.geometry.hints import Hints
+from pointmend.geometry.surface import unit
 from pointmend.layers.hints import SCAN_POINTS
+from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
 FOREIGN = 0.15  # in the object's unit sphere, a point this far from the surface is taken to be on something else
 DISTORTED = 0.01  # mean offset from the surface, after smoothing noise away, from which a scan counts as distorted

@@ -16,7 +16,7 @@ from pointmend.geometry.frame import Frame, input_frame
 from pointmend.models.network import Network
 from pointmend.models.pqdt.selection import QuerySelection
 from pointmend.restoration import Restorer
-from pointmend.restoration.box import frame_from_whole
+from pointmend.restoration.options import frame_from_whole
 from pointmend.weights.card import ModelCard
 from pointmend.weights.files import load_weights, locate
 from pointmend.weights.loading import load_for_inference
@@ -120,4 +120,4 @@ class NetworkAlone:
                 f"the model expects the complete object's {self.card.frame}, which this benchmark lacks; "
                 "use --frame input"
             )
-        return frame_from_whole(self.card.frame, case.target, np.eye(3))
+        return frame_from_whole(self.card.frame, case.target, "y")

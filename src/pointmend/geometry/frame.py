@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pointmend.errors import PointmendError
 from pointmend.geometry.axes import align, principal_axes
 from pointmend.ops.arrays import nearest_neighbors
 
@@ -11,6 +12,13 @@ RMS_RADII = 2.5  # the unit of a frame found from the input
 NORMAL_POINTS = 10
 STARTS = 6
 ROUNDS = 6
+
+# Rotations whose rows are an upright object's x, y (up) and z, by the axis that points up.
+UPRIGHT = {
+    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "x": [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,18 @@ class Frame:
         """(..., 4) planes as unit normals and offsets."""
         offsets = (planes[..., :3] @ self.centre + planes[..., 3]) / self.scale
         return np.concatenate([planes[..., :3] @ self.axes.T, offsets[..., None]], axis=-1)
+
+    def leave_plane(self, plane: np.ndarray) -> np.ndarray:
+        normal = plane[:3] @ self.axes
+        return np.append(normal, plane[3] * self.scale - normal @ self.centre)
+
+
+def upright_axes(up: str) -> np.ndarray:
+    """The (3, 3) rotation that turns the named axis, such as `z` or `-y`, to y."""
+    name = str(up).strip().lower().removeprefix("+")
+    if name.removeprefix("-") not in UPRIGHT:
+        raise PointmendError(f"the up axis is one of x, y, z, -x, -y and -z, not '{up}'")
+    return np.array(UPRIGHT[name[-1]], float) * ([[1], [-1], [-1]] if name.startswith("-") else 1)
 
 
 def unit_sphere_frame(points: np.ndarray) -> Frame:

@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.mlp import MLP
+from pointmend.layers.precision import full_precision
 
 
 class AttentionMap(NamedTuple):
@@ -29,7 +31,12 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     query, key, value = (split_heads(x, heads) for x in (query, key, value))
-    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    if query.is_cpu and query.dtype == torch.bfloat16:  # its backward pass is five times slower there than float32's
+        with full_precision(query):
+            mixed = F.scaled_dot_product_attention(query.float(), key.float(), value.float()).to(query.dtype)
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 class SelfAttention(nn.Module):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pointmend.geometry.hints import OTHER, OWN, PIXELS
 from pointmend.layers.mlp import MLP
+from pointmend.layers.precision import full_precision
 
 OVERALL = 13
 LOCAL = 9
@@ -49,12 +50,12 @@ class HintTensors(NamedTuple):
     def at(self, points: Tensor) -> Tensor:
         """(B, N, LOCAL) for (B, N, 3) places: how far above the ground, inside the box, and behind each kind of return."""
         planes = torch.cat([self.ground[:, None], self.walls], dim=1)
-        heights = planes[..., :3] @ points.mT + planes[..., 3:]
-        above, inside = heights[:, 0], heights[:, 1:].amin(dim=1)
-
         rays = points.mT - self.sensor[..., None]
         distance = rays.square().sum(dim=1).sqrt().clamp_min(1e-6)
-        image = self.camera @ rays / distance[:, None]
+        with full_precision(points):
+            heights = planes[..., :3] @ points.mT + planes[..., 3:]
+            image = self.camera @ rays / distance[:, None]
+        above, inside = heights[:, 0], heights[:, 1:].amin(dim=1)
         row, column = ((image + 1) * (PIXELS / 2)).long().clamp(0, PIXELS - 1).unbind(dim=1)
         met, kind = (plane.gather(1, row * PIXELS + column) for plane in self.ranges.flatten(1, 2).unbind(dim=-1))
         shown = image.abs().amax(dim=1) < 1

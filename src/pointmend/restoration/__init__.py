@@ -1,4 +1,4 @@
-"""From a user's cloud to a restored one: thin, clean, predict, fill and merge."""
+"""From a user's cloud to a restored one: sample, correct, predict, find the surface, and merge."""
 
 from pointmend.restoration.restorer import Restorer, restore
 

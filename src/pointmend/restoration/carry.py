@@ -3,8 +3,8 @@
 import numpy as np
 
 from pointmend.ops.arrays import nearest_neighbors
-from pointmend.restoration.clean import Support
-from pointmend.restoration.scan import CELL, Scan, chunks, scramble
+from pointmend.restoration.correct import Support
+from pointmend.restoration.scan import CELL, Scan, chunks, spatial_hash
 
 NEAREST = 4
 REACH = 0.8  # in patch radii: farther than this from the support, a point is suspected of being an outlier
@@ -56,7 +56,7 @@ def _alone(suspects: np.ndarray, support: Support, count: int) -> np.ndarray:
 def thinned(scan: Scan, stays: np.ndarray, count: int) -> np.ndarray:
     """`count` of the points that stay, as if picked at random."""
     rows = np.flatnonzero(stays)
-    luck = np.concatenate([scramble(64 * scan.frame.enter(scan.cloud.positions[part])) for part in chunks(rows)])
+    keys = np.concatenate([spatial_hash(64 * scan.frame.enter(scan.cloud.positions[part])) for part in chunks(rows)])
     fewer = np.zeros_like(stays)
-    fewer[rows[np.argpartition(luck, max(count - 1, 0))[:count]]] = True
+    fewer[rows[np.argpartition(keys, max(count - 1, 0))[:count]]] = True
     return fewer

@@ -16,12 +16,15 @@ BORROWED = ("color", "alpha", "intensity", "classification", "nir", "gps_time", 
 SPLAT = re.compile(r"(f_dc|f_rest|scale|rot)_\d+|opacity")  # and these, in a cloud of Gaussian splats
 ONES = ("return_number", "number_of_returns", "synthetic")  # in LAS, a new point is return 1 of 1, and synthetic
 MOST_LENDERS = 100_000
-NEAR = 0.04  # in working coordinates: a new point this near to a measured one faces the same way
+NEAR = 0.04  # in working coordinates: a new point this near to a measured one is on the same surface
 
 
-def merge(measured: PointCloud, moved: np.ndarray, new: NewPoints, frame: Frame) -> PointCloud:
-    """The measured points, of which `moved` marks the corrected ones, followed by the new points."""
-    attributes = _marked(measured.attributes, moved)
+def merge(measured: PointCloud, moved: np.ndarray | None, new: NewPoints, frame: Frame) -> PointCloud:
+    """The measured points, of which `moved` marks the corrected ones, followed by the new points.
+
+    Without `moved`, the new points alone, as the vertices of a mesh: they have only the attributes that they can borrow.
+    """
+    attributes = _marked(measured.attributes, np.zeros(len(measured), bool) if moved is None else moved)
     added = {name: np.zeros((len(new.points), *values.shape[1:]), values.dtype) for name, values in attributes.items()}
     added["origin"][:] = Origin.GENERATED
     added["confidence"][:] = new.confidence
@@ -38,11 +41,16 @@ def merge(measured: PointCloud, moved: np.ndarray, new: NewPoints, frame: Frame)
             added[name] = attributes[name][rows]
         _normalize_rotations(added)
         if "normal" in attributes and attributes["normal"].shape[1:] == (3,):
-            given = np.nan_to_num(attributes["normal"][lenders].astype(np.float64))
-            added["normal"][:] = _oriented(new, places, given, nearest[:, 0], gaps[:, 0] < NEAR)
+            given = np.nan_to_num(attributes["normal"][rows].astype(np.float64))
+            # New normals face outwards, unless the scan's own face inwards.
+            inwards = moved is not None and np.einsum("ni,ni->n", new.normals, given) @ (gaps[:, 0] < NEAR) < 0
+            added["normal"][:] = -new.normals if inwards else new.normals
+    metadata = {key: value for key, value in measured.metadata.items() if key not in ("grid", "pixels")}
+    if moved is None:
+        kept = {name: added[name] for name in added if name in {*borrowed, "normal", "origin", "confidence"}}
+        return PointCloud(frame.leave(new.points), kept, metadata=metadata)
     positions = np.concatenate([measured.positions, *map(frame.leave, chunks(new.points))])
     joined = {name: np.concatenate([attributes[name], added[name]]) for name in attributes}
-    metadata = {key: value for key, value in measured.metadata.items() if key not in ("grid", "pixels")}
     return PointCloud(positions, joined, metadata=metadata)
 
 
@@ -68,13 +76,3 @@ def _normalize_rotations(splats: dict[str, np.ndarray]) -> None:
         quaternions[0, ~quaternions.any(axis=0)] = 1
         for name, values in zip(names, quaternions / np.linalg.norm(quaternions, axis=0), strict=True):
             splats[name][:] = values
-
-
-def _oriented(
-    new: NewPoints, places: np.ndarray, given: np.ndarray, nearest: np.ndarray, near: np.ndarray
-) -> np.ndarray:
-    """The new normals, facing as their measured neighbours do or else out of the object, or in if the scan's do."""
-    centre = np.concatenate([places, new.points]).mean(axis=0)
-    outwards = 1.0 if np.einsum("ni,ni->", places - centre, given) >= 0 else -1.0
-    reference = np.where(near[:, None], given[nearest], outwards * (new.points - centre))
-    return new.normals * np.where(np.einsum("ni,ni->n", new.normals, reference) < 0, -1, 1)[:, None]

@@ -1,99 +1,82 @@
 """What a restoration did, in numbers that a user can check."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
-from pointmend.ops.arrays import farthest_points, nearest_neighbors
-from pointmend.restoration.clean import Support
-from pointmend.restoration.predict import Guess
-from pointmend.restoration.scan import Scan
+from pointmend.geometry.surface import face_normals
+from pointmend.meshing.box import oriented_box
+from pointmend.meshing.measures import lengths, volume
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.clutter import scene_warning
+from pointmend.restoration.solve import Solution
 
 FAR = 0.12  # in working coordinates
-POOR_FIT = 0.2
-LONGEST_TAIL = 7.0
-PIECE_SAMPLES = 512
-MOST_PIECES = 8
-REACH_SAMPLES = 16384
-MANY_DROPPED = 0.35
+REACH_SAMPLES = 4096
+MANY_DROPPED = 0.35  # of the points, or of the surface that they lie on
+MOSTLY_INVENTED = 0.7  # one view of a solid shows under half of it, and that is no cause for a warning
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
-    """Counts of points, and distances in the scan's own units."""
+    """Counts of points or vertices, and measures in the scan's own units. docs/restoring.md explains each."""
 
     read: int
-    non_finite: int
-    dropped: int
-    corrected: int
-    added: int
-    written: int
-    size: float  # the diagonal of the result's bounding box
-    mean_move: float  # of the corrected points
-    largest_move: float
-    mean_reach: float  # from the new points to the scan
-    largest_reach: float
-    unexplained: float  # the share of the scan that the network's own surface does not pass through
-    warnings: tuple[str, ...]
+    non_finite: int = 0
+    dropped: int = 0
+    corrected: int = 0
+    added: int = 0
+    written: int = 0
+    size: float = 0.0
+    mean_move: float = 0.0
+    largest_move: float = 0.0
+    mean_reach: float = 0.0
+    largest_reach: float = 0.0
+    unexplained: float = 0.0
+    volume: float = 0.0
+    box: dict[str, list] = field(default_factory=dict)
+    invented: float = 0.0
+    faces: int = 0
+    ground: list[float] | None = None
+    repairs: dict[str, int] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
+    def measure_solid(self, vertices: np.ndarray, faces: np.ndarray, invented: np.ndarray) -> None:
+        """Take the figures of a closed mesh, of which `invented` (V,) marks the vertices that were not measured."""
+        areas = lengths(face_normals(vertices, faces))
+        self.volume = volume(vertices, faces)
+        self.box = oriented_box(vertices, None if self.ground is None else self.ground[:3])
+        self.invented = float(areas @ invented[faces].mean(axis=1) / areas.sum())
+        if self.invented > MOSTLY_INVENTED:
+            self.warn(f"{self.invented:.0%} of the surface was not measured, so most of the result is a guess")
 
-def make_report(
-    scan: Scan, support: Support, guess: Guess, dropped: int, moves: np.ndarray, new: np.ndarray, result: PointCloud
-) -> Report:
-    """`moves` are the corrected points' and `new` the new points, in working coordinates."""
-    scale, reach = scan.frame.scale, np.zeros(1)
-    if len(new):
-        reach = nearest_neighbors(new[:: len(new) // REACH_SAMPLES + 1], scan.support, 1)[1]
-    unexplained = float(np.mean(nearest_neighbors(support.corrected[support.kept], guess.points, 1)[1] > FAR))
+    def measure_reach(self, new: np.ndarray, measured: np.ndarray, scale: float = 1.0) -> None:
+        """How far the (M, 3) new points lie from the (N, 3) measured ones, both in units of `scale`."""
+        if len(new):
+            reach = nearest_neighbors(new[:: len(new) // REACH_SAMPLES + 1], measured, 1)[1]
+            self.mean_reach, self.largest_reach = scale * float(reach.mean()), scale * float(reach.max())
 
-    warnings = []
-    if flaw := _flaw(support.corrected[~support.stray], unexplained):
-        warnings.append(
-            f"the result explains the scan badly: {flaw}; pointmend expects one object, not a room or a street"
-        )
-    if (share := dropped / len(scan.cloud)) > MANY_DROPPED:
-        warnings.append(f"{share:.0%} of the points were dropped as not part of the object; --keep-measured keeps them")
-    return Report(
-        read=len(scan.cloud) + scan.non_finite,
-        non_finite=scan.non_finite,
-        dropped=dropped,
-        corrected=len(moves),
-        added=len(new),
-        written=len(result),
-        size=float(np.linalg.norm([np.ptp(column) for column in result.positions.T])),
-        mean_move=scale * float(moves.mean()) if len(moves) else 0.0,
-        largest_move=scale * float(moves.max(initial=0)),
-        mean_reach=scale * float(reach.mean()),
-        largest_reach=scale * float(reach.max()),
-        unexplained=unexplained,
-        warnings=tuple(warnings),
-    )
+    def measure_corrections(self, solution: Solution, stays: np.ndarray, moves: np.ndarray) -> None:
+        """`stays` (N,) marks the scan's points that were not dropped, and `moves` are lengths in working coordinates."""
+        scan, support, moves = solution.scan, solution.support, moves[moves > 0] * solution.scan.frame.scale
+        self.dropped, self.corrected = len(stays) - int(stays.sum()), len(moves)
+        if len(moves):
+            self.mean_move, self.largest_move = float(moves.mean()), float(moves.max())
+        gaps = nearest_neighbors(support.corrected[support.kept][::4], solution.guess.points, 1)[1]
+        self.unexplained = float(np.mean(gaps > FAR))
 
+        if warning := scene_warning(support.corrected[~support.stray], self.unexplained):
+            self.warn(warning)
+        lost = float(scan.areas @ ~stays[scan.probes] / max(scan.areas.sum(), 1e-30))
+        share, what = max((self.dropped / len(stays), "points were"), (lost, "scan's surface was"))
+        if share > MANY_DROPPED:
+            self.warn(f"{share:.0%} of the {what} dropped as not part of the object; --keep-measured keeps it all")
 
-def _flaw(points: np.ndarray, unexplained: float) -> str:
-    """Why one object's surface does not account for the scan, if it does not.
+    def warn(self, text: str) -> None:
+        self.warnings += (text,)
 
-    A network passes through almost any points that it is given, so the fit alone does not tell a street from an object.
-    """
-    if unexplained > POOR_FIT:
-        return f"{unexplained:.0%} of the scan is far from the predicted surface"
-    middle, edge = np.quantile(np.linalg.norm(points, axis=1), [0.5, 0.99])
-    if edge > LONGEST_TAIL * middle:
-        return f"the scan trails off to {edge / max(middle, 1e-3):.0f} times the radius that holds half of it"
-    if len(points) >= 4 * PIECE_SAMPLES and (pieces := _pieces(points)) > MOST_PIECES:
-        return f"the scan falls into {pieces} separate pieces"
-    return ""
-
-
-def _pieces(points: np.ndarray) -> int:
-    """How many groups of three or more there are among evenly spread points, with wide gaps between them."""
-    even = points[farthest_points(points, PIECE_SAMPLES)]
-    nearest, gaps = nearest_neighbors(even, even, 8)
-    linked = np.where(gaps < 3 * np.median(gaps[:, 1]), nearest, nearest[:, :1])
-    groups, before = np.arange(len(even)), np.empty(0, np.int64)
-    while not np.array_equal(groups, before):
-        before, groups = groups, groups[linked].min(axis=1)
-        np.minimum.at(groups, linked, groups[:, None].copy())
-        groups = groups[groups]
-    return int((np.bincount(groups) >= 3).sum())
+    def finished(self, positions: np.ndarray) -> dict[str, Any]:
+        """The report on a result with these (N, 3) positions, as plain data."""
+        self.written, self.size = len(positions), float(np.linalg.norm([np.ptp(column) for column in positions.T]))
+        return asdict(self)

@@ -12,7 +12,7 @@ from pointmend.errors import PointmendError
 from pointmend.training.learner import Learner
 from pointmend.training.recipe import ADJUSTABLE, Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds settings and `State.skipped`, whose defaults give version 1
 NAME = "checkpoint.pt"
 
 
@@ -24,6 +24,7 @@ class State:
     step: int = 0
     seconds: float = 0.0  # of training and validation, over all starts
     validated: int = 0  # the step of the last validation
+    skipped: int = 0  # steps whose loss or gradient was not finite
     best_step: int = 0
     best: dict[str, float] = field(default_factory=dict)  # the validation at `best_step`
     start: dict[str, float] = field(default_factory=dict)  # the validation of the starting weights, if there are any

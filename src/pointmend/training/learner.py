@@ -42,6 +42,8 @@ class Learner:
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         settings = recipe.optimizer
         self.optimizer = OPTIMIZERS[settings.name](self.weights, lr=settings.lr, weight_decay=settings.weight_decay)
+        if isinstance(self.optimizer, Muon) and recipe.precision == "bf16":
+            self.optimizer.dtype = torch.bfloat16
         self.parallel: nn.Module = network
         if world.size > 1:
             # Some parts get no gradient by design, such as the layers after the last that an output depends on.

@@ -29,6 +29,7 @@ from pointmend.training.samples import Samples
 from pointmend.training.validation import Validation
 
 MOST_WORKERS = 12
+MOST_SKIPPED, SKIP_WINDOW = 2, 100  # more steps than this that are not finite, within this many, mean divergence
 
 
 def train(
@@ -66,6 +67,7 @@ class Loop:
         self.per_epoch = len(run.data.train) / self.recipe.batch
         self.steps = self.recipe.steps or math.ceil(self.recipe.epochs * self.per_epoch)
         self.recent: list[dict[str, float]] = []
+        self.bad_steps: list[int] = []
 
     def go(self, seconds: float) -> None:
         run, state = self.run, self.state
@@ -97,10 +99,11 @@ class Loop:
                 rate = recipe.optimizer.lr * recipe.schedule.share(state.step, self.steps, self.per_epoch)
                 self.learner.network.anneal(state.step / self.steps)
                 figures = self.learner.step(parts, state.step, rate)
-                self._require_finite(figures, state.step + 1)
+                if not self._skipped(figures):
+                    timing = {"lr": rate, "seconds": time.monotonic() - previous, "waiting": waited}
+                    self.recent.append(figures | timing)
                 state.step += 1
                 advance(f"loss {figures['loss']:.4f}")
-                self.recent.append(figures | {"lr": rate, "seconds": time.monotonic() - previous, "waiting": waited})
 
                 # Clocks and signals differ between processes, so they vote.
                 now = time.monotonic()
@@ -130,6 +133,18 @@ class Loop:
             return votes
         return (self.world.average(torch.tensor(votes, dtype=torch.float32, device=self.world.device)) > 0).tolist()
 
+    def _skipped(self, figures: dict[str, float]) -> bool:
+        """Whether the learner left this step out. Resuming would replay it, so only frequent ones stop the run."""
+        if all(map(math.isfinite, figures.values())):
+            return False
+        step = self.state.step + 1
+        self.bad_steps = [earlier for earlier in self.bad_steps if step - earlier < SKIP_WINDOW] + [step]
+        if len(self.bad_steps) > MOST_SKIPPED:
+            self._require_finite(figures, step)
+        self.state.skipped += 1
+        self.display.warn(f"step {step:,} was not finite and was skipped; that makes {self.state.skipped} in this run")
+        return True
+
     def _require_finite(self, figures: dict[str, float], step: int) -> None:
         if bad := [name for name, value in figures.items() if not math.isfinite(value)]:
             raise PointmendError(
@@ -138,6 +153,8 @@ class Loop:
             )
 
     def _report(self) -> None:
+        if not self.recent:
+            return
         means = {name: sum(row[name] for row in self.recent) / len(self.recent) for name in self.recent[0]}
         self.recent.clear()
         self.run.record("train", means)

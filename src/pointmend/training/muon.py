@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,50 +12,65 @@ ROUNDS = 5
 THINNEST = 16  # matrices with a shorter side, such as those that read or write coordinates, go to Adam
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
-    """Push the singular values of (B, m, n) matrices towards 1, in float32: bf16 products are slow on most CPUs."""
+def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Push the singular values of (B, m, n) matrices towards 1, by Newton-Schulz iteration in `dtype`."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
     a, b, c = NEWTON_SCHULZ
     for _ in range(ROUNDS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.mT if tall else x
+    return (x.mT if tall else x).to(matrices.dtype)
 
 
 def _as_matrix(weight: Tensor) -> tuple[int, int]:
     """A convolution's kernel counts as one row for each output channel."""
-    return len(weight), weight[0].numel()
+    return len(weight), weight.numel() // len(weight)
 
 
 class Muon(torch.optim.Optimizer):
-    """Matrix updates are scaled to the size of AdamW's, so that one learning rate serves both."""
+    """Matrix updates are scaled to the size of Adam's, so that one learning rate serves both.
+
+    `dtype` is that of the orthogonalisation. bfloat16 is precise enough, but slow on CPUs without instructions for it.
+    """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "betas": (0.9, 0.99)})
+        self.dtype = torch.float32
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            rate, (first, second) = group["lr"], group["betas"]
             by_shape = defaultdict(list)
             for weight in (weight for weight in group["params"] if weight.grad is not None):
-                state = self.state[weight]
-                if not state:
-                    state["momentum"] = torch.zeros_like(weight)
-                momentum = state["momentum"].lerp_(weight.grad, 1 - first)
-                if min(shape := _as_matrix(weight)) >= THINNEST:
-                    by_shape[shape].append((weight, weight.grad.lerp(momentum, first).reshape(shape)))
-                    continue
-                if "square" not in state:
-                    state.update(square=torch.zeros_like(weight), count=0)
-                state["count"] += 1
-                square = state["square"].lerp_(weight.grad.square(), 1 - second) / (1 - second ** state["count"])
-                weight.addcdiv_(momentum, square.sqrt_().add_(1e-8), value=-rate / (1 - first ** state["count"]))
-            for shape, members in by_shape.items():
-                updates = orthogonalise(torch.stack([direction for _, direction in members]))
-                for (weight, _), update in zip(members, updates, strict=True):
-                    weight.mul_(1 - rate * group["weight_decay"]).add_(
-                        update.reshape(weight.shape), alpha=-rate * 0.2 * max(shape) ** 0.5
-                    )
+                if not self.state[weight]:
+                    self.state[weight]["momentum"] = torch.zeros_like(weight)
+                shape = _as_matrix(weight)
+                by_shape[shape if min(shape) >= THINNEST else None].append(weight)
+            for key, weights in by_shape.items():
+                gradients, momenta = [w.grad for w in weights], [self.state[w]["momentum"] for w in weights]
+                torch._foreach_lerp_(momenta, gradients, 1 - group["betas"][0])
+                (self._adam if key is None else self._muon)(weights, gradients, momenta, group)
+
+    def _muon(self, weights: list[Tensor], gradients: list[Tensor], momenta: list[Tensor], group: Any) -> None:
+        """Weights of one shape take their Nesterov momenta, orthogonalised as one batch."""
+        shape = _as_matrix(weights[0])
+        directions = torch._foreach_lerp(gradients, momenta, group["betas"][0])
+        updates = orthogonalise(torch.stack([direction.reshape(shape) for direction in directions]), self.dtype)
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        shaped = [update.reshape(weight.shape) for update, weight in zip(updates, weights, strict=True)]
+        torch._foreach_add_(weights, shaped, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+
+    def _adam(self, weights: list[Tensor], gradients: list[Tensor], momenta: list[Tensor], group: Any) -> None:
+        (first, second), states = group["betas"], [self.state[weight] for weight in weights]
+        for state in states:
+            if "square" not in state:
+                state.update(square=torch.zeros_like(state["momentum"]), count=0)
+            state["count"] += 1
+        squares = [state["square"] for state in states]
+        torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 1 - second)
+        spreads = torch._foreach_div(squares, [1 - second ** state["count"] for state in states])
+        torch._foreach_sqrt_(spreads)
+        torch._foreach_add_(spreads, 1e-8)
+        torch._foreach_addcdiv_(weights, momenta, spreads, [-group["lr"] / (1 - first ** s["count"]) for s in states])

@@ -5,6 +5,29 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """The thresholds of `restore` that were chosen for a model, on validation data.
+
+    Attributes:
+        passes: How many samples of the scan the networks run on. Their answers are averaged.
+        quiet: The patch network's median move, in patch radii, below which a scan is clean and nothing moves.
+        stray: The logit above which the patch network marks an outlier.
+        foreign: The probability above which a point belongs to something else than the object.
+        distorted: The probability above which a scan is straightened without being asked.
+        level: How far invented surface is moved outwards, in the object's radius. An unsure field shrinks.
+        sharpness: Multiplies the logit of the confidence, to calibrate it.
+    """
+
+    passes: int = 2
+    quiet: float = 0.02
+    stray: float = 0.5
+    foreign: float = 0.5
+    distorted: float = 0.6
+    level: float = 0.0
+    sharpness: float = 1.0
+
+
+@dataclass(frozen=True)
 class ModelCard:
     """How a network expects its input, and where its weights came from.
 
@@ -25,3 +48,4 @@ class ModelCard:
     description: str = ""
     training: str = ""
     licence: str = ""
+    tuning: Tuning = Tuning()

@@ -8,10 +8,9 @@ from torch.nn import functional as F
 
 from pointmend.layers.attention import attention_map
 from pointmend.layers.hints import HintReader, HintTensors
-from pointmend.models.capabilities import Extras
-from pointmend.models.surface import SurfaceNet
 from pointmend.layers.mlp import MLP, JointLinear, leaky_relu, max_pool
 from pointmend.layers.upsample import Upsampler
+from pointmend.models.capabilities import Extras
 from pointmend.models.losses import completion_loss
 from pointmend.models.network import Network
 from pointmend.models.pqdt.assessor import Assessor
@@ -22,6 +21,7 @@ from pointmend.models.pqdt.stack import Stack
 from pointmend.models.pqdt.stem import Stem
 from pointmend.models.prediction import Prediction
 from pointmend.models.refiner import Refiner
+from pointmend.models.surface import SurfaceNet
 from pointmend.ops import farthest_points, gather
 
 BOX_NUMBERS = 13

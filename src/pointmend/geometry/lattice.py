@@ -1,0 +1,68 @@
+"""Values on a regular grid of cubic cells, which may lie at any angle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointmend.geometry.frame import Frame
+from pointmend.ops.cpu.jit import compiled
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Node (i, j, k) lies at those coordinates of `frame`, whose scale is the side of a cell."""
+
+    frame: Frame
+    shape: tuple[int, int, int]
+
+    @property
+    def cell(self) -> float:
+        return self.frame.scale
+
+    def finer(self) -> "Lattice":
+        """The lattice with a node between every two of this one's."""
+        x, y, z = (2 * count - 1 for count in self.shape)
+        return Lattice(Frame(self.frame.centre, self.cell / 2, self.frame.axes), (x, y, z))
+
+    def places(self, chosen: np.ndarray) -> np.ndarray:
+        """(N, 3): where the nodes of a mask lie."""
+        return self.frame.leave(np.argwhere(chosen))
+
+    def heights(self, plane: np.ndarray) -> np.ndarray:
+        """Each node's signed distance from a plane, given as a unit normal and an offset."""
+        a, b, c, d = (self.frame.enter_planes(plane) * self.cell).astype(np.float32)
+        i, j, k = (np.arange(count, dtype=np.float32) for count in self.shape)
+        return (a * i[:, None] + b * j + d)[..., None] + c * k
+
+    def at(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """(N,) trilinear interpolation of the nodes' values. Beyond the lattice, that of the nearest place in it."""
+        return _interpolate(values, self.frame.enter(points))
+
+
+def doubled(values: np.ndarray) -> np.ndarray:
+    """Values on `Lattice.finer`, by cubic (Catmull-Rom) interpolation along each axis in turn."""
+    for axis in (2, 1, 0):
+        rows = np.moveaxis(values, axis, 0)
+        values = np.empty((*values.shape[:axis], 2 * len(rows) - 1, *values.shape[axis + 1 :]), values.dtype)
+        target = np.moveaxis(values, axis, 0)
+        target[::2], sums = rows, rows[:-1] + rows[1:]
+        target[1::2] = sums / 2
+        target[3:-2:2] += (sums[1:-1] - rows[:-3] - rows[3:]) / 16
+    return values
+
+
+@compiled(fastmath=True)
+def _interpolate(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    found = np.empty(len(places))
+    for row in range(len(places)):
+        x = min(max(places[row, 0], 0.0), values.shape[0] - 1.000001)
+        y = min(max(places[row, 1], 0.0), values.shape[1] - 1.000001)
+        z = min(max(places[row, 2], 0.0), values.shape[2] - 1.000001)
+        i, j, k = int(x), int(y), int(z)
+        total = 0.0
+        for a in range(2):
+            for b in range(2):
+                low, high = values[i + a, j + b, k], values[i + a, j + b, k + 1]
+                total += abs(1 - a - (x - i)) * abs(1 - b - (y - j)) * (low + (z - k) * (high - low))
+        found[row] = total
+    return found

@@ -1,0 +1,111 @@
+"""Reading the surface stage's signed distance field onto a lattice, from coarse to fine."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from pointmend.errors import PointmendError
+from pointmend.geometry.frame import Frame, input_frame
+from pointmend.geometry.hints import Hints
+from pointmend.geometry.lattice import Lattice, doubled
+from pointmend.layers.hints import SCAN_POINTS, padded
+from pointmend.models.prediction import SKIN
+from pointmend.models.surface import SurfaceNet
+from pointmend.ops.arrays import farthest_points
+from pointmend.restoration.predict import Pass, as_tensor, hint_tensors
+
+PRIOR_POINTS = 1080  # what the surface stage is trained on
+FRAME_POINTS = 512
+NODES = 450_000  # of the finest lattice
+FINEST = 0.012  # the smallest cell, in the object's radius
+MARGIN = 0.08  # around the scan and the prior, in the object's radius
+CHUNK = 4096  # places that stay in the CPU's cache together
+
+
+@dataclass(frozen=True)
+class Field:
+    """The predicted object, in working coordinates."""
+
+    lattice: Lattice
+    distances: np.ndarray  # at the nodes: signed, negative inside. A sheet is a valley that just reaches zero
+    coarse: Lattice
+    near: np.ndarray  # at the nodes of `coarse`: the logit that the true surface is within 5% of the radius
+    radius: float
+
+    def distance_at(self, points: np.ndarray) -> np.ndarray:
+        return self.lattice.at(self.distances, points)
+
+
+def adapted(run: Pass, hints: Hints) -> Pass:
+    """Another network's points, at the size and in the frame that the surface stage expects."""
+    frame, rows = input_frame(run.even[:FRAME_POINTS]), farthest_points(run.points, PRIOR_POINTS)
+    return Pass(frame, run.even, run.points[rows], run.error[rows], hints.arrays(frame, run.even))
+
+
+def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints: Hints) -> Field:
+    """The mean of the passes' fields, on a lattice that also covers the (N, 3) scan."""
+    reader = _Reader(network, passes)
+    coarsest = _lattice_around(passes, scan, hints, reader.radius)
+    everywhere = np.ones(coarsest.shape, bool)
+    distances, near = (doubled(values.reshape(coarsest.shape)) for values in reader(coarsest.places(everywhere)))
+
+    coarse = coarsest.finer()
+    band = _new_nodes(np.abs(distances) < 0.9 * coarse.cell + 0.01 * reader.radius)
+    distances[band], near[band] = reader(coarse.places(band))
+
+    # Interpolation is enough where the object is thick, but would fill the valley of a sheet or a strut.
+    lattice, thin = coarse.finer(), ndimage.minimum_filter(distances, 3) > -0.3 * coarse.cell
+    distances = doubled(distances)
+    for axis in range(3):
+        thin = thin.take(np.arange(lattice.shape[axis]) // 2, axis)
+    band = _new_nodes(thin & (distances < 1.1 * lattice.cell))
+    distances[band] = reader(lattice.places(band))[0]
+    return Field(lattice, distances, coarse, near, reader.radius)
+
+
+def _new_nodes(chosen: np.ndarray) -> np.ndarray:
+    chosen[::2, ::2, ::2] = False
+    return chosen
+
+
+def _lattice_around(passes: list[Pass], scan: np.ndarray, hints: Hints, radius: float) -> Lattice:
+    """The lattice to read first, along the first pass's axes. It is refined twice."""
+    axes = passes[0].frame.axes
+    clouds = [scan @ axes.T, *(np.quantile(run.points @ axes.T, [0.004, 0.996], axis=0) for run in passes)]
+    if hints.box is not None:
+        clouds.append((hints.box.centre + np.array([*product((-1, 1), repeat=3)]) @ hints.box.half_edges) @ axes.T)
+    along = np.concatenate(clouds)
+    low, high = along.min(axis=0) - MARGIN * radius, along.max(axis=0) + MARGIN * radius
+    cell = 4 * max(float(np.prod(high - low) / NODES) ** (1 / 3), FINEST * radius)
+    x, y, z = np.maximum(np.ceil((high - low) / cell).astype(int) + 1, 4).tolist()
+    first = (low + high - cell * (np.array([x, y, z]) - 1)) / 2
+    return Lattice(Frame(first @ axes, cell, axes), (x, y, z))
+
+
+class _Reader:
+    """Encodes each pass once, and then gives the mean distance and logit of nearness at any (Q, 3) places."""
+
+    def __init__(self, network: SurfaceNet, passes: list[Pass]) -> None:
+        self.network, self.frames, self.device = network, [run.frame for run in passes], network.cells.device
+        inputs = (
+            [padded(run.frame.enter(run.even[:SCAN_POINTS])) for run in passes],
+            [run.frame.enter(run.points) for run in passes],
+            [np.log(run.error / run.frame.scale) for run in passes],
+        )
+        scan, prior, log_error = (as_tensor(np.stack(arrays), self.device) for arrays in inputs)
+        self.encoding = network.encode(scan, prior, log_error, hint_tensors([run.hints for run in passes], self.device))
+        self.radii = self.encoding.radius.flatten().cpu().numpy() * [frame.scale for frame in self.frames]
+        self.radius = float(self.radii.mean())
+
+    def __call__(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not len(places):
+            return np.zeros(0, np.float32), np.zeros(0, np.float32)
+        entered = as_tensor(np.stack([frame.enter(places) for frame in self.frames]), self.device)
+        parts = [torch.stack(self.network.read(self.encoding, part)[1:]) for part in entered.split(CHUNK, dim=1)]
+        distance, near = torch.cat(parts, dim=2).cpu().numpy()
+        if not np.isfinite(distance).all():
+            raise PointmendError("the model's output is not finite; its weights are broken")
+        return ((distance + SKIN) * self.radii[:, None]).mean(axis=0, dtype=np.float32), near.mean(axis=0)

@@ -1,0 +1,142 @@
+"""The three kinds of result: points, a new mesh, and a mended one."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from pointmend.cloud import Origin, PointCloud
+from pointmend.errors import PointmendError
+from pointmend.geometry.surface import has_faces
+from pointmend.meshing.ground import find_ground
+from pointmend.meshing.measures import Extent, vertex_normals
+from pointmend.meshing.mend import mend
+from pointmend.meshing.simplify import simplify
+from pointmend.meshing.solid import keep_apart
+from pointmend.models.prediction import NEAR
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.carry import carry, thinned
+from pointmend.restoration.generate import MOST_NEW, NewPoints, sample, wanted_points
+from pointmend.restoration.merge import merge
+from pointmend.restoration.options import Options
+from pointmend.restoration.report import Report
+from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS, Scan, as_cloud
+from pointmend.restoration.solve import Model, Solution, solve
+from pointmend.restoration.surface import Surface, build_surface
+
+PATCH_ERROR = 0.15  # a faired patch's expected error, over its distance from the rim
+
+
+def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> PointCloud:
+    """The result that the options ask for, with its report."""
+    source = as_cloud(given)
+    is_mesh = has_faces(source) and bool(np.isfinite(source.positions).all())
+    if options.sensor is None and "sensor" in source.metadata:
+        options = replace(options, sensor=np.asarray(source.metadata["sensor"], float))
+    if is_mesh and isinstance(options.ground, str):
+        options = replace(options, ground=find_ground(source))
+    if options.keep_measured and options.mesh and not is_mesh:
+        raise PointmendError("a mesh made from points has vertices of its own; ask for points to keep the measured ones")
+
+    @functools.cache
+    def solution() -> Solution:
+        return solve(model, Scan.of(source, FEWEST_POINTS if options.box is None else FEWEST_IN_BOX), options)
+
+    report = Report(read=len(source), ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None)
+    result = None
+    if options.mesh and is_mesh and not options.straighten and options.guide is None:
+        result = _mended(source, solution, options, report)
+    if result is None:
+        result = _from_field(source if is_mesh else None, solution(), options, report)
+    if options.faces is not None:
+        result = simplify(result, options.faces)
+    if result.faces is not None:
+        invented = result.attributes["origin"] == Origin.GENERATED
+        report.added, report.faces = int(invented.sum()), len(result.faces)
+        report.measure_solid(result.positions, result.faces, invented)
+
+    hints = {"sensor": options.sensor, "ground": report.ground}
+    result.metadata.pop("non_finite", None)
+    result.metadata |= {name: tuple(map(float, value)) for name, value in hints.items() if value is not None}
+    result.metadata["report"] = report.finished(result.positions)
+    return result
+
+
+def _from_field(mesh: PointCloud | None, solution: Solution, options: Options, report: Report) -> PointCloud:
+    """Points or a new mesh. `mesh` is the input if it is one, and the scan is then a sample of it."""
+    scan, hints = solution.scan, solution.hints
+    if hints.ground is not None and report.ground is None:
+        report.ground = scan.frame.leave_plane(hints.ground).tolist()
+    surface = build_surface(solution.field, solution.discs, hints, solution.tuning)
+    stays, moves = (np.ones(len(scan.cloud), bool), None) if options.keep_measured else carry(scan, solution.support)
+    report.measure_corrections(solution, stays, np.zeros(0) if moves is None else np.linalg.norm(moves[stays], axis=1))
+    if mesh is not None and options.keep_measured:
+        scan, stays = replace(scan, cloud=mesh[:]), np.ones(len(mesh), bool)
+    report.read, report.non_finite = len(scan.cloud) + scan.non_finite, scan.non_finite
+    if options.mesh:
+        return _new_mesh(scan, surface, _corrected(scan, stays, moves)[0], moves is not None, report)
+
+    if options.keep_measured and options.points is not None and options.points < len(stays):
+        raise PointmendError(f"cannot keep all {len(stays):,} measured points in a result of {options.points:,}")
+    wanted, share = wanted_points(surface, int(stays.sum()), options.points, options.min_confidence)
+    if options.points is not None and share < 1 and not options.keep_measured:
+        stays = thinned(scan, stays, min(round(share * stays.sum()), options.points) if wanted.any() else options.points)
+    count = min(round(wanted.sum()), MOST_NEW) if options.points is None else options.points - int(stays.sum())
+    new = sample(surface, wanted, count)
+    measured, moved = _corrected(scan, stays, moves)
+    report.added, report.corrected = count, int(moved.sum())
+    report.measure_reach(new.points, scan.support, scan.frame.scale)
+    report.measure_solid(scan.frame.leave(surface.vertices), surface.faces, surface.invented)
+    return merge(measured, moved, new, scan.frame)
+
+
+def _corrected(scan: Scan, stays: np.ndarray, moves: np.ndarray | None) -> tuple[PointCloud, np.ndarray]:
+    """The points that stay, after their (N, 3) moves in working coordinates; and which of them moved."""
+    measured = scan.cloud[slice(None) if stays.all() else np.flatnonzero(stays)]
+    if moves is None:
+        return measured, np.zeros(len(measured), bool)
+    moves = moves[stays]
+    measured.positions = measured.positions + np.multiply(moves, scan.frame.scale, dtype=np.float64)
+    return measured, moves.any(axis=1)
+
+
+def _new_mesh(scan: Scan, surface: Surface, measured: PointCloud, moved: bool, report: Report) -> PointCloud:
+    """The surface in the user's coordinates. Its vertices borrow their attributes from the measured points."""
+    report.measure_reach(surface.vertices[surface.invented], scan.support, scan.frame.scale)
+    vertices = NewPoints(surface.vertices, vertex_normals(surface.vertices, surface.faces), surface.confidence)
+    result = merge(measured, None, vertices, scan.frame)
+    result.attributes["origin"][~surface.invented] = Origin.CORRECTED if moved else Origin.MEASURED
+    result.positions, result.faces = keep_apart(result.positions, surface.faces), surface.faces
+    return result
+
+
+def _mended(source: PointCloud, solution: Callable[[], Solution], options: Options, report: Report) -> PointCloud | None:
+    """The mesh with patches in its holes; None, with a warning, if that gives no solid."""
+    predicted: list[Solution] = []
+
+    def distances() -> Callable[[np.ndarray], np.ndarray]:
+        predicted.append(solution())
+        frame, field = predicted[0].scan.frame, predicted[0].field
+        return lambda points: frame.scale * field.distance_at(frame.enter(points))
+
+    mended = mend(source, distances, report.ground)
+    report.repairs = mended.counts
+    if mended.solid is None:
+        report.warn(f"the mesh was made anew and has none of the input's triangles, because {mended.failure}")
+        return None
+    solid, count = mended.solid, len(mended.solid) - mended.counts.get("generated_vertices", 0)
+    attributes = dict(solid.attributes)
+    attributes.setdefault("origin", np.zeros(len(solid), np.uint8))
+    confidence = attributes.setdefault("confidence", np.ones(len(solid), np.float32))
+    old, new = solid.positions[:count], solid.positions[count:]
+    if len(new) and confidence.ndim == 1 and confidence.dtype.kind == "f":
+        # Errors are taken to be exponentially distributed. The network's opinion replaces this, if it has run.
+        errors = PATCH_ERROR * nearest_neighbors(new, old, 1)[1][:, 0] / (Extent.of(old).size / 2)
+        confidence[count:] = 1 - np.exp(-NEAR / np.maximum(errors, 1e-9))
+        for own in predicted:
+            confidence[count:] = expit(own.tuning.sharpness * own.field.coarse.at(own.field.near, own.scan.frame.enter(new)))
+    report.dropped = len(source) - count
+    report.measure_reach(new, old)
+    return PointCloud(solid.positions, attributes, faces=solid.faces, metadata=dict(solid.metadata))

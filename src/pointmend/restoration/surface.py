@@ -1,0 +1,116 @@
+"""From the predicted field to a closed surface that passes through the scan and obeys the hints."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from pointmend.errors import PointmendError
+from pointmend.geometry.hints import Hints
+from pointmend.geometry.space import SeenSpace
+from pointmend.geometry.surface import face_normals, unit
+from pointmend.meshing.extract import extract, without_crumbs
+from pointmend.meshing.fit import Discs, fit, with_discs
+from pointmend.meshing.measures import dots, lengths, neighbor_means, vertex_normals
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.field import Field
+from pointmend.weights.card import Tuning
+
+# In cells of the lattice. A sheet must be a cell thick for marching cubes to find it, so the surface is extracted
+# outside the true one and then drawn back, until a thin part has THINNEST left to each side.
+OFFSET = 0.65
+THINNEST = 0.15
+MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
+FARTHEST_REACH = 0.25  # in the object's radius: invented surface that ends higher above the ground does not stand on it
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A closed mesh in working coordinates."""
+
+    vertices: np.ndarray  # (V, 3)
+    faces: np.ndarray  # (F, 3)
+    invented: np.ndarray  # (V,) bool: no measured point is near
+    confidence: np.ndarray  # (V,): the chance that the true surface is within 5% of the object's radius
+
+    @property
+    def areas(self) -> np.ndarray:
+        """(F,)"""
+        return lengths(face_normals(self.vertices, self.faces)) / 2
+
+
+def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning) -> Surface:
+    lattice, cell = field.lattice, field.lattice.cell
+    space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
+    distances = fit(lattice, field.distances - np.float32(tuning.level * field.radius), discs)
+    if space is not None:
+        inside = distances < 2 * cell
+        distances[inside] = np.maximum(distances[inside], np.minimum(space.clearance(lattice.places(inside)), 2 * cell))
+    distances = with_discs(lattice, distances, discs)
+    for plane in (planes := _planes(hints)):
+        distances = np.maximum(distances, -lattice.heights(plane))
+
+    vertices, faces = extract(lattice, distances - np.float32(OFFSET * cell))
+    if not len(faces):
+        raise PointmendError("nothing of the object is left above the ground and inside the box")
+    nearest, gaps = nearest_neighbors(vertices, discs.points, 3)
+    gaps = np.sqrt(np.maximum(gaps**2 - (OFFSET * cell) ** 2, 0))
+    reach = np.maximum(MEASURED * discs.radii[nearest[:, 0]], cell)
+    kept, faces = without_crumbs(vertices, faces, gaps[:, 0] < reach)
+    vertices, nearest, gaps, reach = vertices[kept], nearest[kept], gaps[kept], reach[kept]
+
+    # Draw the surface back: by the offset where it is invented, and onto the points where it is measured.
+    normals = vertex_normals(vertices, faces)
+    normals = unit(normals + neighbor_means(normals, faces))
+    weights = 1 / (gaps**2 + (0.3 * cell) ** 2)
+    above = (weights * dots(vertices[:, None] - discs.points[nearest], normals[:, None])).sum(axis=1) / weights.sum(axis=1)
+    measured = np.clip(2 - 2 * gaps[:, 0] / reach, 0, 1)
+    moves = OFFSET * cell + measured * (above - OFFSET * cell).clip(-0.6 * cell, 0.6 * cell)
+    moves = (moves + neighbor_means(moves[:, None], faces)[:, 0]) / 2
+    vertices = vertices - normals * np.minimum(moves, _room(field, distances, vertices, normals))[:, None]
+
+    invented = gaps[:, 0] > reach
+    confidence = np.where(invented, expit(tuning.sharpness * field.coarse.at(field.near, vertices)), 1)
+    freedom = np.clip((gaps[:, 0] - reach) / (0.15 * field.radius), 0, 1)
+    for number, plane in enumerate(planes):
+        is_ground = hints.ground is not None and number == 0
+        vertices = _reaching(vertices, freedom, plane, FARTHEST_REACH * field.radius if is_ground else np.inf, space, cell)
+    for plane in planes:
+        heights = vertices @ plane[:3] + plane[3]
+        vertices -= np.outer(np.where(heights < 0.5 * THINNEST * cell, heights, 0), plane[:3])
+    return Surface(vertices, faces, invented, confidence)
+
+
+def _planes(hints: Hints) -> list[np.ndarray]:
+    """The ground and then the box's sides, each positive towards the object."""
+    return [*([] if hints.ground is None else [hints.ground]), *([] if hints.box is None else hints.box.planes)]
+
+
+def _room(field: Field, distances: np.ndarray, vertices: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """(V,) how far each vertex can move inwards and stay on its side of a thin part."""
+    cell = field.lattice.cell
+    steps = cell * np.array([0.25, 0.6, 1.0, 1.4, 1.9, 2.6])
+    depths = np.stack([OFFSET * cell - field.lattice.at(distances, vertices - step * normals) for step in steps])
+    # The other side is where the ray leaves the solid, found by linear interpolation between two steps.
+    shares = np.clip(depths[:-1] / np.maximum(depths[:-1] - depths[1:], 1e-9 * cell), 0, 1)
+    thickness = steps[0] + np.diff(steps) @ (shares * np.minimum.accumulate(depths[:-1] > 0))
+    return np.maximum(thickness / 2 - THINNEST * cell, 0)
+
+
+def _reaching(
+    vertices: np.ndarray, freedom: np.ndarray, plane: np.ndarray, farthest: float, space: SeenSpace | None, cell: float
+) -> np.ndarray:
+    """The vertices, with invented surface stretched until it meets the plane, unless that was seen to be empty.
+
+    `freedom` is (V,): 0 for a measured vertex, which stays, to 1 for one far from the scan.
+    """
+    heights = vertices @ plane[:3] + plane[3]
+    low, high = heights.min(), heights.max()
+    pull = freedom * np.clip(1 - 2 * (heights - low) / (high - low), 0, 1)
+    if not 0.5 * cell < low < farthest or pull.max() < 0.3:
+        return vertices
+    stretch = np.quantile(heights[pull > 0.3] / pull[pull > 0.3], 0.02)
+    moved = vertices - np.outer(pull * stretch, plane[:3])
+    if stretch > 2 * farthest or (space is not None and np.mean(space.clearance(moved[pull > 0.3]) > 2 * cell) > 0.05):
+        return vertices
+    return moved
