@@ -19,6 +19,7 @@ from file_samples import SAMPLES
 
 with atheris.instrument_imports(include=["pointmend"]):
     from pointmend import PointmendError, io
+    from pointmend.errors import FileWarning
     from pointmend.io import kitti, las, las_writer, npy, obj, off, pcd, ply, stl, text, text_writer  # noqa: F401
 
 OUTPUTS = (".ply", ".pcd", ".csv", ".xyz", ".las")
@@ -52,7 +53,7 @@ def main() -> None:
         if name.endswith(f".{suffix}"):
             Path(corpus, name).write_bytes(data)
     warnings.simplefilter("error")
-    warnings.filterwarnings("ignore", "attribute .* is left out")
+    warnings.simplefilter("ignore", FileWarning)
     with tempfile.TemporaryDirectory() as folder:
         limits = ["-timeout=60", "-rss_limit_mb=1500", "-max_len=4096"]
         atheris.Setup([sys.argv[0], corpus, *limits, *options], lambda data: check(Path(folder, f"in.{suffix}"), data))

@@ -44,6 +44,11 @@ def npy(array):
     return buffer.getvalue()
 
 
+def npz(**arrays):
+    np.savez_compressed(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
 def _las(compress, version, point_format):
     data = laspy.LasData(laspy.LasHeader(version=version, point_format=point_format))
     data.header.scales = [0.125] * 3
@@ -96,6 +101,9 @@ SAMPLES = {
     "batch_of_one.npy": npy(np.asfortranarray(POINTS[None])),
     "color_normal.npy": npy(np.column_stack([POINTS, COLORS / 255, NORMALS])),
     "color_records.npy": npy(_RECORDS),
+    "unnamed.npz": npz(arr_0=POINTS, camera=np.eye(3), note=np.array([{}]), scale=2.0),
+    "color_normal_mesh.npz": npz(points=POINTS, colors=COLORS / 255, normals=NORMALS, faces=TRIANGLES),
+    "axes.npz": npz(x=POINTS[:, 0], y=POINTS[:, 1], z=POINTS[:, 2]),
     "sweep.bin": np.column_stack([POINTS, np.ones(5)]).astype("<f4").tobytes(),
     "color_old.las": _las(False, "1.2", 2),
     "color_new.las": _las(False, "1.4", 7),

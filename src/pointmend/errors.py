@@ -1,4 +1,4 @@
-"""The one exception that stands for a mistake a user can fix."""
+"""The one exception that stands for a mistake a user can fix, and the warning about files."""
 
 import importlib
 from types import ModuleType
@@ -6,6 +6,10 @@ from types import ModuleType
 
 class PointmendError(ValueError):
     """Bad input or a bad request. The message is one line that names the file, if any, and the cause."""
+
+
+class FileWarning(UserWarning):
+    """A file may have been misread, or was written without something. The commands print it as one line."""
 
 
 OUT_OF_MEMORY = "needs more memory than is available"

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from pointmend import PointCloud, io
-from pointmend.io.decimals import format_numbers
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*the PCD needs float64")
 UTM = POINTS * 0.001 + (665177.522, 5648349.895, 241.767)
 ATTRIBUTES = {
     "color": COLORS,
@@ -58,12 +58,12 @@ def test_las_is_exact_to_a_billionth_of_the_extent(points, size, shift, round_tr
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_decimal_text_is_exact_at_every_size(dtype):
+def test_decimal_text_is_exact_at_every_size(dtype, round_trip):
     rng = np.random.default_rng(0)
     powers = (10.0 ** np.arange(-9, 20)).astype(dtype)
     values = (rng.normal(size=50_000) * 10 ** rng.uniform(-8, 16, 50_000)).astype(dtype)
     values = np.concatenate([values, powers, np.nextafter(powers, dtype(0)), np.nextafter(powers, dtype(np.inf))])
-    parsed = [float(row.tobytes().replace(b"\0", b"")) for row in format_numbers(values)]
+    parsed = round_trip(PointCloud(np.zeros((len(values), 3)), {"value": values}), ".csv").attributes["value"]
     np.testing.assert_array_equal(np.array(parsed, dtype), values)
 
 

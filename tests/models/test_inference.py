@@ -87,6 +87,16 @@ def test_changed_weights_are_folded_afresh():
     assert_same(fast(clouds()), other(clouds()))
 
 
+@pytest.mark.parametrize("family", ["seedformer", "pqdt"])
+def test_edits_through_data_are_folded_afresh(family):
+    plain, fast = both_forms(family)
+    fast(clouds())
+    for network in (plain, fast):
+        for parameter in network.upsampler.parameters():
+            parameter.data.mul_(0.9)
+    assert_same(fast(clouds()), plain(clouds()))
+
+
 def test_a_network_made_in_inference_mode():
     with torch.inference_mode():
         plain, fast = both_forms("pqdt")

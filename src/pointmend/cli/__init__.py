@@ -5,12 +5,15 @@ import gc
 import importlib
 import io
 import sys
-from typing import Annotated
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
 from pointmend import __version__
-from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory
+from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError, is_out_of_memory
 
 VERBS = "restore info view compare degrade example train evaluate generate import_ models"
 
@@ -32,13 +35,30 @@ def _options(
     """Restore incomplete, noisy or distorted scans of single objects."""
 
 
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Print warnings about files as one line, without the place in our source."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if category is FileWarning:
+            print(f"warning: {message}", file=sys.stderr)
+        else:
+            usual(message, category, *place)
+
+    with warnings.catch_warnings(action="default", category=FileWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
 def main() -> None:
     """Run the command; a user's mistake ends it with one line and exit status 1."""
     gc.set_threshold(100_000)  # importing torch makes so many objects that searching them for cycles slows the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr: a file's name may hold any bytes
     try:
-        app(prog_name="pointmend")
+        with _plain_warnings():
+            app(prog_name="pointmend")
     except PointmendError as error:
         _fail(str(error))
     except (MemoryError, RuntimeError) as error:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from pointmend.cli.options import Columns
+
 
 def command(
     a: Annotated[Path, typer.Argument(metavar="A", help="The cloud to score.")],
@@ -17,6 +19,7 @@ def command(
             help="For an F-score: 0.02 in the files' units, or 2% of B's radius. Repeatable. [default: 0.5%, 1%, 2%]",
         ),
     ] = None,
+    columns: Columns = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Chamfer distances and F-scores of A against B; point-to-surface distances when B is a mesh."""
@@ -25,5 +28,7 @@ def command(
     from pointmend.evaluation.comparison import THRESHOLDS, as_text, compare_files
     from pointmend.geometry.lengths import Length
 
-    result = compare_files(a, b, [Length.parse(text, "--threshold") for text in thresholds or ()] or THRESHOLDS)
+    result = compare_files(
+        a, b, [Length.parse(text, "--threshold") for text in thresholds or ()] or THRESHOLDS, columns
+    )
     print(json.dumps(result, indent=2) if as_json else as_text(result))

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from pointmend.cli.options import Columns
+
 
 def command(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A complete cloud or a mesh.")],
@@ -27,6 +29,7 @@ def command(
         Literal["x", "y", "z"], typer.Option(case_sensitive=False, help="The up axis, for placing the sensor.")
     ] = "y",
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same damage.")] = 0,
+    columns: Columns = None,
 ) -> None:
     """Damage a cloud or mesh in its own coordinates. With no option that says how, half of it is cropped."""
     import numpy as np
@@ -35,6 +38,7 @@ def command(
     from pointmend.errors import PointmendError
     from pointmend.geometry.lengths import Length
     from pointmend.io import check_writable, read, write
+    from pointmend.io.precision import rounded_for
 
     damage = Damage(
         scan=scan,
@@ -49,7 +53,7 @@ def command(
     if all(option is None for option in (scan, deform, crop, uneven, points, noise, outliers)) and not damage.occlude:
         damage = Damage(crop=0.5)
     check_writable(output)
-    shape, blocker = read(source), read(occluder) if occluder else None
+    shape, blocker = read(source, columns=columns), read(occluder) if occluder else None
     if output.exists() and any(path and output.samefile(path) for path in (source, occluder)):
         raise PointmendError(f"{output}: is an input, and will not be overwritten")
     if blocker is not None and (blocker.faces is None or not np.ptp(blocker.positions, axis=0).any()):
@@ -58,5 +62,6 @@ def command(
         damaged = apply_damage(shape, damage, np.random.default_rng(seed), up, blocker)
     except PointmendError as error:
         raise PointmendError(f"{source}: {error}") from None
-    write(damaged, output)
+    only_picks = shape.faces is None and not (deform or damage.noise.value)
+    write(rounded_for(output, damaged, shape, exact=only_picks), output)
     print(f"wrote {len(damaged):,} points to {typer.format_filename(output)}")

@@ -19,9 +19,11 @@ THRESHOLDS = (Length(0.005), Length(0.01), Length(0.02))
 MESH_SAMPLES = 100_000
 
 
-def compare_files(first: Path, second: Path, thresholds: Sequence[Length] = THRESHOLDS) -> dict[str, Any]:
+def compare_files(
+    first: Path, second: Path, thresholds: Sequence[Length] = THRESHOLDS, columns: str | None = None
+) -> dict[str, Any]:
     """Scores of the first file against the second, whose radius is the unit of relative thresholds."""
-    (a, a_points), (b, b_points) = _read(first), _read(second)
+    (a, a_points), (b, b_points) = _read(first, columns), _read(second, columns)
     if not np.ptp(b_points, axis=0).any():
         raise PointmendError(f"{second}: all the points are identical, so it has no size to measure against")
     radius = unit_sphere_frame(b_points).scale
@@ -50,9 +52,9 @@ def compare_files(first: Path, second: Path, thresholds: Sequence[Length] = THRE
     return result | ({"point_to_surface": result["a_to_b"]} if has_faces(b) else {})
 
 
-def _read(path: Path) -> tuple[PointCloud, np.ndarray]:
+def _read(path: Path, columns: str | None) -> tuple[PointCloud, np.ndarray]:
     """A file's geometry, and the points that stand for it."""
-    shape = read(path)
+    shape = read(path, columns=columns)
     shape.attributes = {}
     try:
         return shape, as_points(shape, MESH_SAMPLES, np.random.default_rng(0)).positions

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
-from pointmend.errors import OUT_OF_MEMORY, PointmendError
+from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError
+from pointmend.io.geographic import doubt_degrees
 from pointmend.io.limits import MOST_POINTS
 from pointmend.io.matrix import Columns
 from pointmend.io.notes import collected, printable
@@ -25,6 +26,7 @@ __all__ = [
     "WRITE_SUFFIXES",
     "check_writable",
     "find_clouds",
+    "load",
     "read",
     "save",
     "write",
@@ -49,6 +51,7 @@ _READERS = {
     ".laz": "las",
     ".npy": "npy",
     **dict.fromkeys([".xyz", ".csv", ".txt", ".asc", ".pts", ".tsv", ".xyzn", ".xyzrgb"], "text"),
+    ".npz": "npy",
     ".ptx": "ptx",
     ".e57": "e57",
     ".h5": "h5",
@@ -101,7 +104,7 @@ def read(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCl
     """Read a file's finite points in their order, with their attributes and, for a mesh, its triangles.
 
     `metadata["non_finite"]` is the number of rows left out. `metadata["warnings"]`, if it is there, lists what a user
-    should be told about the file.
+    should be told about the file. A doubt about its values is also raised as a warning.
 
     Args:
         path: The file, whose suffix picks the format.
@@ -111,25 +114,39 @@ def read(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCl
     Raises:
         PointmendError: The file is missing, damaged, past the limits or without a finite point.
     """
-    path, given = Path(path), None if columns is None else Columns.parse(columns)
-    try:
-        size = path.stat().st_size
-        reader = _format(path, _READERS, "read")
-        if not size:
-            raise PointmendError("is empty")
-        with np.errstate(all="ignore"), collected() as notes:
+    cloud, doubts = _load(Path(path), columns)
+    for text in doubts:
+        warnings.warn(f"{path}: {text}", FileWarning, stacklevel=2)
+    return cloud
+
+
+def load(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCloud:
+    """`read` for a caller that reports `metadata["warnings"]` itself."""
+    return _load(Path(path), columns)[0]
+
+
+def _load(path: Path, columns: str | None) -> tuple[PointCloud, list[str]]:
+    """The cloud, and those of its warnings that doubt its values."""
+    given = None if columns is None else Columns.parse(columns)
+    with np.errstate(all="ignore"), collected() as notes:
+        try:
+            size = path.stat().st_size
+            reader = _format(path, _READERS, "read")
+            if not size:
+                raise PointmendError("is empty")
             cloud = _keep_finite(reader.read(path, given) if path.suffix.lower() in _UNNAMED else reader.read(path))
-        if notes:
-            cloud.metadata["warnings"] = tuple(notes)
-        return cloud
-    except PointmendError as error:
-        raise _problem(path, error) from None
-    except FileNotFoundError:
-        raise _problem(path, "no such file") from None
-    except OSError as error:
-        raise _problem(path, f"cannot be read: {error.strerror or error}") from None
-    except MemoryError:
-        raise _problem(path, OUT_OF_MEMORY) from None
+            doubt_degrees(cloud)
+        except PointmendError as error:  # a doubt may name the cause
+            raise _problem(path, "; ".join([str(error), *filter(notes.get, notes)])) from None
+        except FileNotFoundError:
+            raise _problem(path, "no such file") from None
+        except OSError as error:
+            raise _problem(path, f"cannot be read: {error.strerror or error}") from None
+        except MemoryError:
+            raise _problem(path, OUT_OF_MEMORY) from None
+    if notes:
+        cloud.metadata["warnings"] = tuple(notes)
+    return cloud, list(filter(notes.get, notes))
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -137,7 +154,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     path = Path(path)
     try:
         _format(path, _WRITERS, "written")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
         if not folder.is_dir():
             raise PointmendError(f"cannot be written: {folder} is not a folder")
         if not os.access(folder, os.W_OK):
@@ -162,13 +179,13 @@ def save(cloud: PointCloud | ArrayLike, path: str | os.PathLike[str]) -> list[st
             _format(path, _WRITERS, "written").write(cloud, draft)
         except PointmendError as error:
             raise _problem(path, error) from None
-    return notes
+    return list(notes)
 
 
 def write(cloud: PointCloud | ArrayLike, path: str | os.PathLike[str]) -> None:
     """Write a cloud, a mesh or an (N, 3) array in the format of the suffix. The file appears whole or not at all."""
     for text in save(cloud, path):
-        warnings.warn(f"{path}: {text}", stacklevel=2)
+        warnings.warn(f"{path}: {text}", FileWarning, stacklevel=2)
 
 
 def find_clouds(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:

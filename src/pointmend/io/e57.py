@@ -8,12 +8,15 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError, import_extra
+from pointmend.io.colors import as_color
 from pointmend.io.fields import Fields, join_scans, to_cloud, unused_name
+from pointmend.io.geographic import wkt_is_geographic
 from pointmend.io.limits import check_complete, check_size
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _NORMAL = ("normalX", "normalY", "normalZ")
+_COLOR = ("colorRed", "colorGreen", "colorBlue")
 _ROWS_AT_ONCE = 1 << 18
 _SURVEY_SHIFT = 1e4  # metres
 
@@ -82,10 +85,31 @@ def _pose_part(scan: Any, part: str, components: str) -> np.ndarray | None:
     return np.array([scan["pose"][part][component].value() for component in components], np.float64)
 
 
+def _scale_colors(scan: Any, fields: Fields) -> None:
+    """Stretch a scan's colours from its `colorLimits` to 16 bits, so that scans of different depths can be joined."""
+    if not all(name in fields for name in _COLOR):
+        return
+    color = np.nan_to_num(np.stack([fields[name] for name in _COLOR], axis=1))
+    paths = [f"colorLimits/{name}{end}" for end in ("Minimum", "Maximum") for name in _COLOR]
+    low, high = np.reshape([_number(scan[path]) if scan.isDefined(path) else np.nan for path in paths], (2, 3))
+    # Writers declare limits that they do not keep to, or 16 bits for 8-bit values. Then the values must tell.
+    if (low < high).all() and (color <= high).all() and not (high.min() >= 65535 and color.max() <= 255):
+        steps = 255 if high.max() <= 255 else 65535
+        color = np.rint(((color - low) / (high - low)).clip(0, 1) * steps).astype(np.uint16) * np.uint16(65535 // steps)
+    elif (usual := as_color(color)) is not None:
+        color = usual * np.uint16(257 if usual.dtype == np.uint8 else 1)
+    fields.update(zip(_COLOR, color.T, strict=True))
+
+
+def _number(node: Any) -> float:
+    return float(node.scaledValue() if hasattr(node, "scaledValue") else node.value())
+
+
 def _read_scan(library: Any, image: Any, scan: Any) -> Fields:
     """One scan's fields, with its pose applied to the coordinates and normals."""
     fields = _read_fields(library, image, scan["points"])
     positions = _take_positions(fields)
+    _scale_colors(scan, fields)
     quaternion = _pose_part(scan, "rotation", "xyzw")
     if quaternion is not None and quaternion[:3].any():
         from scipy.spatial.transform import Rotation
@@ -123,7 +147,7 @@ def read(path: Path) -> PointCloud:
         raise PointmendError("is not an E57 file: it does not start with 'ASTM-E57'")
     check_complete(path.stat().st_size, int.from_bytes(header[16:], "little"), "bytes")
     try:
-        image = library.ImageFile(os.fspath(path), "r")
+        image = library.ImageFile(os.fsencode(path), "r")
         try:
             root = image.root()
             scans = [root["data3D"][index] for index in range(len(root["data3D"]))] if root.isDefined("data3D") else []
@@ -131,6 +155,7 @@ def read(path: Path) -> PointCloud:
             check_size(sum(scan["points"].childCount() for scan in scans))
             tables = [_read_scan(library, image, scan) for scan in scans]
             sensor = _sensor(scans[0], tables[0]) if len(scans) == 1 else None
+            system = root["coordinateMetadata"].value() if root.isDefined("coordinateMetadata") else ""
         finally:
             image.close()
     except PointmendError:
@@ -139,4 +164,8 @@ def read(path: Path) -> PointCloud:
         raise PointmendError(f"is damaged: {str(error).strip().partition(chr(10))[0][:150]}") from None
     if not tables:
         raise PointmendError("holds no points")
-    return to_cloud(join_scans(tables), metadata={"sensor": sensor} if sensor else {})
+    fields = join_scans(tables)
+    if all(name in fields and not (fields[name] % 257).any() for name in _COLOR):
+        fields.update((name, (fields[name] // 257).astype(np.uint8)) for name in _COLOR)
+    metadata = {"sensor": sensor, "geographic": wkt_is_geographic(system)}
+    return to_cloud(fields, metadata={key: value for key, value in metadata.items() if value})

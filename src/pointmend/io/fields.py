@@ -9,6 +9,7 @@ import numpy as np
 from pointmend.cloud import PointCloud, has_meaning
 from pointmend.errors import PointmendError
 from pointmend.io.colors import as_color, eight_bit, splat_color
+from pointmend.io.notes import check_decoded
 
 Fields = dict[str, np.ndarray]
 EXACT_COLOR = "color_exact"
@@ -136,6 +137,7 @@ def to_cloud(
 ) -> PointCloud:
     """Build a cloud from named fields, which hold the coordinates too unless `positions` is given."""
     fields = dict(fields)
+    check_decoded("".join(fields))
     if positions is None:
         axes = position_names(_scalars(fields))
         if not axes:

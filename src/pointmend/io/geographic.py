@@ -6,34 +6,50 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io.notes import doubt
 
 _ADVICE = "reproject it first to a system in metres, such as its UTM zone"
-_SAMPLE = 1 << 16
+_DECLARED = f"its coordinates are geographic (longitude and latitude in degrees); {_ADVICE}"
+_SAMPLE = 1024
 _THINNEST = 2e-3  # width over height; in degrees and metres that is a site 200 times wider than it is high
 _WIDEST = 0.1  # degrees
+_USUAL_CODES = (4326, 4979, 4258, 4269)  # WGS 84 in two and three dimensions, ETRS89 and NAD83
 
 
 def wkt_is_geographic(text: str) -> bool:
     """Whether a coordinate system in WKT 1 or 2 is in angles. A projected one holds its geographic base inside."""
+    if code := re.fullmatch(r"\s*EPSG:+(\d{4})(\+\d+)?\s*", text.upper()):  # which some write in place of WKT
+        return int(code[1]) in _USUAL_CODES
     first = re.search(r"\b(PROJ(?:ECTED)?|GEOG(?:RAPHIC)?|GEOD(?:ETIC)?|GEOC)CR?S\s*[\[(]", text.upper())
     if first is None:
         return False
     return first[1].startswith("GEOG") or (first[1].startswith("GEOD") and "[ELLIPSOIDAL" in text.upper())
 
 
-def check_lengths(cloud: PointCloud) -> list[str]:
-    """Refuse a cloud whose file declares degrees, and return a warning if its numbers only look like them."""
+def _could_be_degrees(cloud: PointCloud) -> np.ndarray | None:
+    """The (3, 3) low end, middle and high end of each axis, unless x and y are too large to be angles."""
     points = cloud.positions[:: len(cloud) // _SAMPLE + 1]
     points = points[np.isfinite(points).all(axis=1) & points.any(axis=1)]  # zeros are failed returns
     if not len(points):
-        return []
-    low, middle, high = np.quantile(points, [0.05, 0.5, 0.95], axis=0)
-    latitude, longitude = np.sort(np.abs(middle[:2]))
-    if latitude > 90 or longitude > 360:  # whatever the file declares
-        return []
-    if cloud.metadata.get("geographic"):
-        raise PointmendError(f"its coordinates are geographic (longitude and latitude in degrees); {_ADVICE}")
+        return None
+    spread = np.sort(points, axis=0)[[len(points) // 20, len(points) // 2, -1 - len(points) // 20]]
+    latitude, longitude = np.sort(np.abs(spread[1, :2]))
+    return spread if latitude <= 90 and longitude <= 360 else None
+
+
+def check_lengths(cloud: PointCloud) -> None:
+    """Refuse a cloud whose file declares degrees, unless its numbers show that it has been projected since."""
+    if cloud.metadata.get("geographic") and _could_be_degrees(cloud) is not None:
+        raise PointmendError(_DECLARED)
+
+
+def doubt_degrees(cloud: PointCloud) -> None:
+    """Doubt a cloud that declares degrees, or that is a needle along z, far from the origin."""
+    if (spread := _could_be_degrees(cloud)) is None:
+        return
+    low, middle, high = spread
     width, height = (high - low)[:2].max(), (high - low)[2]
-    if 0 < width < min(_THINNEST * height, _WIDEST, longitude / 100):
-        return [f"x and y look geographic (longitude and latitude in degrees); if they are, {_ADVICE}"]
-    return []
+    if cloud.metadata.get("geographic"):
+        doubt(_DECLARED)
+    elif 0 < width < min(_THINNEST * height, _WIDEST, np.abs(middle[:2]).max() / 100):
+        doubt(f"x and y look geographic (longitude and latitude in degrees); if they are, {_ADVICE}")

@@ -1,8 +1,11 @@
 """Writing LAS and LAZ, through laspy."""
 
+import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import laspy
 import numpy as np
@@ -88,6 +91,15 @@ def _split_attributes(attributes: Fields, header: laspy.LasHeader, color_step: i
     return standard, extras
 
 
+@contextmanager
+def _output(path: Path, compress: bool) -> Iterator[BinaryIO]:
+    """The file to write to. The compressor gets memory, as it would hide a full disk behind an error of its own."""
+    with path.open("wb") as file:
+        yield (buffer := io.BytesIO()) if compress else file
+        if compress:
+            file.write(buffer.getbuffer())
+
+
 def write(cloud: PointCloud, path: Path) -> None:
     """Write attributes to the standard dimensions of their names, and the rest to extra bytes."""
     if not np.isfinite(cloud.positions).all():
@@ -111,7 +123,10 @@ def write(cloud: PointCloud, path: Path) -> None:
     header.scales, header.offsets = np.array(grids).T.copy()
 
     compress = path.suffix.lower() == ".laz"
-    with path.open("wb") as file, laspy.LasWriter(file, header, compress, laspy.LazBackend.Lazrs, False) as writer:
+    with (
+        _output(path, compress) as file,
+        laspy.LasWriter(file, header, compress, laspy.LazBackend.Lazrs, False) as writer,
+    ):
         for start in range(0, len(cloud), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             points = laspy.PackedPointRecord.zeros(len(cloud.positions[rows]), header.point_format)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_NOTES: ContextVar[list[str]] = ContextVar("notes")
+_NOTES: ContextVar[dict[str, bool]] = ContextVar("notes")
 
 
 def printable(text: str) -> str:
@@ -17,14 +17,24 @@ def printable(text: str) -> str:
 
 def note(text: str) -> None:
     """Say something once about the file that this thread is reading or writing."""
-    if (line := printable(text)) not in (notes := _NOTES.get()):
-        notes.append(line)
+    _NOTES.get().setdefault(printable(text), False)
+
+
+def doubt(text: str) -> None:
+    """A note that the values may not be what the file's author meant. No caller should miss one."""
+    _NOTES.get()[printable(text)] = True
+
+
+def check_decoded(text: str) -> None:
+    """Doubt text that was decoded with `errors="replace"`, if a letter was replaced."""
+    if "\ufffd" in text:
+        doubt("it is not UTF-8, so letters in its names or labels are lost; save it as UTF-8")
 
 
 @contextmanager
-def collected() -> Iterator[list[str]]:
-    """The notes that are made within the block."""
-    token = _NOTES.set([])
+def collected() -> Iterator[dict[str, bool]]:
+    """The notes that are made within the block, each with whether it is a doubt."""
+    token = _NOTES.set({})
     try:
         yield _NOTES.get()
     finally:

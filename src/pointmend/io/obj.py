@@ -12,6 +12,7 @@ from pointmend.io.colors import to_bytes
 from pointmend.io.fields import Fields, to_cloud
 from pointmend.io.limits import check_size
 from pointmend.io.polygons import check_faces, fan_triangles
+from pointmend.io.rows import with_decimal_points
 
 
 def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
@@ -27,7 +28,11 @@ def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
 
 def _triple(words: list[str]) -> tuple[float, float, float]:
     x, y, z = words
-    return float(x), float(y), float(z)
+    try:
+        return float(x), float(y), float(z)
+    except ValueError:
+        x, y, z = with_decimal_points(words)
+        return float(x), float(y), float(z)
 
 
 class _Mesh:
@@ -97,7 +102,7 @@ def read(path: Path) -> PointCloud:
                 elif words[0] == "vn":
                     mesh.normals.extend(_triple(words[1:4]))
                 elif words[0] == "vt":
-                    mesh.uv.extend(map(float, [*words[1:3], "0", "0"][:2]))
+                    mesh.uv.extend(map(float, [*with_decimal_points(words[1:3]), "0", "0"][:2]))
                 elif words[0] == "mtllib":
                     mesh.libraries.append(" ".join(words[1:]))
                 elif words[0] == "usemtl":

@@ -23,7 +23,7 @@ from pointmend.io.fields import EXACT_COLOR, Fields, narrow, to_cloud, unused_na
 from pointmend.io.limits import check_complete, check_size, header_count
 from pointmend.io.notes import note
 from pointmend.io.organized import grid_metadata, is_seen_from
-from pointmend.io.rows import check_no_more, header_lines, read_columns
+from pointmend.io.rows import check_no_more, header_lines, read_columns, with_decimal_points
 
 _TYPES = {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}
 _PACKED_COLORS = ("rgb", "rgba")
@@ -150,7 +150,7 @@ def read(path: Path) -> PointCloud:
         elif field.name != _PADDING:
             fields[unused_name(field.name, fields)] = values[:, 0] if field.width == 1 else values
     try:
-        viewpoint = [float(word) for word in header.get("VIEWPOINT", [])]
+        viewpoint = [float(word) for word in with_decimal_points(header.get("VIEWPOINT", []))]
     except ValueError:
         viewpoint = []
     cloud = to_cloud(fields, metadata={"viewpoint": viewpoint} if len(viewpoint) == 7 else {})

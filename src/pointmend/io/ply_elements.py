@@ -11,7 +11,7 @@ from pointmend.errors import PointmendError
 from pointmend.io.fields import narrow
 from pointmend.io.limits import check_complete
 from pointmend.io.polygons import run_positions
-from pointmend.io.rows import batches, read_columns
+from pointmend.io.rows import batches, read_columns, with_decimal_points
 
 
 class Property(NamedTuple):
@@ -126,7 +126,7 @@ def read_binary(body: bytes, start: int, element: Element) -> tuple[Table, int]:
 
 def _parse_lists(batch: list[str], element: Element) -> Table:
     """Rows of text with lists in them, all advanced one property at a time."""
-    rows = [line.split() for line in batch]
+    rows = [line.split() for line in with_decimal_points(batch)]
     fault = PointmendError(f"has {element.things} that do not match the properties in its header")
     try:
         numbers = np.array([word for row in rows for word in row], np.float64)

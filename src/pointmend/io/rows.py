@@ -28,7 +28,7 @@ def header_lines(file: BinaryIO) -> Iterator[list[str]]:
 
 def check_no_more(lines: Iterable[str]) -> None:
     """Refuse rows of numbers beyond those that the header counts."""
-    if re.match(r"\s*[-+.0-9]+\s+[-+.0-9]", next(filter(str.strip, lines), "")):
+    if re.match(r"\s*[-+.,0-9]+\s+[-+.0-9]", next(filter(str.strip, lines), "")):
         raise PointmendError("has more rows than its header claims")
 
 
@@ -43,14 +43,20 @@ def batches(lines: Iterable[str], count: int, things: str) -> Iterator[list[str]
         yield batch
 
 
+def with_decimal_points(lines: list[str]) -> list[str]:
+    """Lines of numbers between spaces, as they would be without the decimal commas of some locales."""
+    text = "".join(lines)
+    return [line.replace(",", ".") for line in lines] if "," in text and "." not in text else lines
+
+
 def _describe_fault(batch: list[str], width: int, first: int) -> str:
-    for number, line in enumerate(batch, first):
+    for number, (line, plain) in enumerate(zip(batch, with_decimal_points(batch), strict=True), first):
         words = line.split()
         if len(words) != width:
             return f"row {number:,} has {len(words)} values, but the header declares {width}"
-        for word in words:
+        for word, plain_word in zip(words, plain.split(), strict=True):
             try:
-                float(word)
+                float(plain_word)
             except ValueError:
                 return f"row {number:,} has {word[:30]!r} where a number should be"
     return f"rows {first:,} to {first + len(batch) - 1:,} hold a value that does not fit its declared type"
@@ -62,7 +68,7 @@ def read_columns(lines: Iterable[str], count: int, types: list[np.dtype]) -> lis
     tables, done = [np.empty(0, record)], 0
     for batch in batches(lines, count, "points"):
         try:
-            tables.append(np.loadtxt(batch, record, comments=None, ndmin=1))
+            tables.append(np.loadtxt(with_decimal_points(batch), record, comments=None, ndmin=1))
         except ValueError:
             raise PointmendError(_describe_fault(batch, len(types), done + 1)) from None
         done += len(batch)

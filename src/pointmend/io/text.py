@@ -14,13 +14,21 @@ from pointmend.io import colmap
 from pointmend.io.fields import Fields, narrow, plain_name, position_names, to_cloud, unused_name
 from pointmend.io.limits import MOST_POINTS, check_complete, check_size
 from pointmend.io.matrix import MOST_COLUMNS, Columns, matrix_to_cloud, name_columns
+from pointmend.io.notes import check_decoded, doubt
 from pointmend.io.rows import LINES_AT_ONCE
-from pointmend.io.text_layout import Layout, NumberStyle, find_layout, is_missing
+from pointmend.io.text_layout import COMMENT, Layout, NumberStyle, find_layout, is_missing
 from pointmend.io.text_rows import NotANumberError, RowParser
 
 _HEAD_LINES = 1000
 _HEAD_BYTES = 1 << 18
 _MOST_NAMED_COLUMNS = 10_000
+_DEGREES = (
+    ("lon", "long", "lng", "longitude"),
+    ("lat", "latitude"),
+    ("z", "h", "height", "alt", "altitude", "elevation"),
+)
+_MANY_ROWS = 10  # so many do not rise by chance
+_SETTLE = "add a header or give --columns"
 _DEFUSED_START = re.compile(r"(^|[;,])'(?='*[ \"]*[=+\-@])")
 
 
@@ -43,10 +51,22 @@ def _finish_column(values: np.ndarray, kind: str, style: NumberStyle) -> np.ndar
 
 
 def _numbers_rows(columns: list[np.ndarray]) -> bool:
-    """Whether the first of these columns only counts the rows, with the coordinates after it."""
+    """Whether the first of these columns holds point numbers, with the coordinates after it.
+
+    Numbers may have gaps and be in any order, but they differ. An x that is whole, beside a y and a z that are not,
+    comes from a grid and so repeats.
+    """
     if len(columns) < 4 or len(columns[0]) < 3 or columns[0].dtype.kind != "i":
         return False
-    return all(column.dtype.kind == "f" for column in columns[1:4]) and bool((np.diff(columns[0]) == 1).all())
+    first, fractions = columns[0], [column.dtype.kind == "f" for column in columns[1:4]]
+    rising = bool((np.diff(first) > 0).all())
+    if all(fractions[:2]) and (rising or len(np.unique(first)) == len(first)):
+        if not (fractions[2] and rising):
+            doubt(f"its first column is taken for point numbers; if it is x, {_SETTLE} x,y,z,...")
+        return True
+    if all(fractions[:2]) or (rising and len(first) >= _MANY_ROWS):
+        doubt(f"its first column is taken for x; if it holds point numbers, {_SETTLE} id,x,y,z,...")
+    return False
 
 
 def _name_fields(names: list[str], columns: list[np.ndarray]) -> Fields:
@@ -70,6 +90,18 @@ def _name_fields(names: list[str], columns: list[np.ndarray]) -> Fields:
     return fields
 
 
+def _name_degrees(names: list[str]) -> bool:
+    """Whether the coordinates are a longitude and a latitude. If a height is named too, the three become x, y and z."""
+    plain = [plain_name(name) for name in names]
+    found = [next((at for at, name in enumerate(plain) if name in words), None) for words in _DEGREES]
+    if position_names(names) or None in found[:2]:
+        return False
+    if None not in found:
+        for at, axis in zip(found, "xyz", strict=True):
+            names[at or 0] = axis
+    return True
+
+
 def _read_sideways(lines: list[str], layout: Layout) -> PointCloud:
     """A few long lines: one holds every x, the next every y..."""
     try:
@@ -86,6 +118,7 @@ def _read_table(path: Path, layout: Layout) -> PointCloud:
     with _open(path) as file:
         lines = islice(file, layout.first_row, None)
         while batch := list(islice(lines, LINES_AT_ONCE)):
+            check_decoded("".join(line for line in batch if not line.isascii() and not COMMENT.match(line)))
             for parts, column in zip(pieces, parser.parse(batch), strict=True):
                 parts.append(column)
             count += len(pieces[0][-1])
@@ -98,7 +131,8 @@ def _read_table(path: Path, layout: Layout) -> PointCloud:
         if (finished := _finish_column(np.concatenate(pieces.pop(0)), kind, layout.style)) is not None:
             names.append(name)
             columns.append(finished)
-    return to_cloud(_name_fields(names, columns))
+    geographic = {"geographic": True} if _name_degrees(names) else {}
+    return to_cloud(_name_fields(names, columns), metadata=geographic)
 
 
 def _open(path: Path) -> TextIO:
@@ -112,6 +146,9 @@ def read(path: Path, given: Columns | None = None) -> PointCloud:
         head += islice(file, MOST_COLUMNS + 1)
         if colmap.is_text(path, head):
             return colmap.read_text(chain(head, file), head)
+    check_decoded(
+        "".join(line for line in head[-2:-1] if not COMMENT.match(line))
+    )  # in case it is why no numbers are found
     layout = find_layout(head[:_HEAD_LINES])
     if given and given.names and not position_names(layout.names or ()):
         if given.width != len(layout.kinds.rstrip("t")) and given.width != len(layout.kinds):

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from pointmend.errors import PointmendError
 from pointmend.io.fields import position_names
+from pointmend.io.notes import doubt
 
 COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?])(?:#|//|%|!)+\s*")  # but not a spreadsheet's #N/A or #REF!
 _DELIMITERS = (";", "\t", "|", ",", None)
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#qnan", "-1.#ind"}
+_CUT_NUMBER = re.compile(r"(?<!\S)-?[1-9]\d?\d? 0\d\d[.,]\d")
 _SAMPLE_ROWS = 40
 _SAMPLE_WIDTH = 4000
 _MOST_TITLE_LINES = 30
@@ -38,7 +40,15 @@ class NumberStyle(NamedTuple):
 
 
 PLAIN, DECIMAL_COMMA = NumberStyle("."), NumberStyle(",")
-_STYLES = (PLAIN, DECIMAL_COMMA, NumberStyle(".", ",' \xa0\u202f"), NumberStyle(",", ".' \xa0\u202f"))
+_SPACES = " \xa0\u2009\u202f"
+# A file groups its digits with one kind of mark: beside a space, the comma in 1 006,370 can only be the decimal mark.
+_STYLES = (
+    PLAIN,
+    DECIMAL_COMMA,
+    *(NumberStyle(decimal, marks) for marks in (_SPACES, "'’") for decimal in ".,"),
+    NumberStyle(".", ","),
+    NumberStyle(",", "."),
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,25 @@ class Layout:
     names: list[str] | None
     first_row: int
     claimed: int | None
+
+
+class Dialect(NamedTuple):
+    """A separator and a number style, with the rows of cells that they make of a sample."""
+
+    delimiter: str | None
+    style: NumberStyle
+    rows: list[list[str]]
+
+    def numbers(self) -> list[str]:
+        return [cell for cells in self.rows for cell in cells if self.style.parse(cell) is not None]
+
+    def digits(self) -> int:
+        return sum(map(str.isdigit, "".join(self.numbers())))
+
+    def has_spaced_thousands(self) -> bool:
+        """Whether a number has a space and a fraction. Without the fraction it might be a colour's three channels."""
+        spaced = self.style.grouping == _SPACES
+        return spaced and any(len(cell.split()) > 1 and self.style.decimal in cell for cell in self.numbers())
 
 
 def is_missing(cell: str) -> bool:
@@ -87,15 +116,29 @@ def _point_rows(lines: list[str], delimiter: str | None, style: NumberStyle) -> 
     return [cells for cells in rows if len(cells) == width]
 
 
-def _dialect(lines: list[str]) -> tuple[str | None, NumberStyle, list[list[str]]]:
+def _dialect(lines: list[str]) -> Dialect:
     """The separator and style under which most cells are numbers, with the rows that they give."""
     sample = [line for line in lines if line.strip(" \t\n,;|") and not COMMENT.match(line)]
     sample = [line[:_SAMPLE_WIDTH] for line in sample[-_SAMPLE_ROWS:]]
     delimiters = [mark for mark in _DELIMITERS if mark is None or any(mark in line for line in sample)]
-    options = [(mark, style, _point_rows(sample, mark, style)) for style in _STYLES for mark in delimiters]
-    best = max(options, key=lambda option: sum(_numbers(cells, option[1]) for cells in option[2]))
-    if not best[2]:
+    if any(mark in line for line in sample for mark in _SPACES[1:]):
+        delimiters.append(" ")  # which leaves the spaces that group digits alone
+    options = [Dialect(mark, style, _point_rows(sample, mark, style)) for style in _STYLES for mark in delimiters]
+    scores = [len(option.numbers()) for option in options]
+    best, *ties = (option for option, score in zip(options, scores, strict=True) if score == max(scores))
+    if not best.rows:
         raise PointmendError(_NO_POINTS)
+    if best.delimiter is None:  # splitting at white space makes more numbers, by cutting those with grouped digits
+        spaced = (option for option in options if option.has_spaced_thousands() and option.digits() >= best.digits())
+        if whole := next(spaced, None):
+            return whole
+        if any(len(_CUT_NUMBER.findall(" ".join(cells))) > 1 for cells in best.rows):
+            doubt("spaces may group its thousands as well as separate its values; if so, save it with semicolons")
+    elif best.style.grouping == "," and any(tie.style.grouping == "." for tie in ties):
+        raise PointmendError(
+            f"has numbers whose decimal mark may be '.' or ',' ({' '.join(best.rows[0])[:60]!r}):"
+            " save it without thousands separators"
+        )
     return best
 
 

@@ -2,13 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.io.columns import TRIPLES, add_columns
-from pointmend.io.decimals import format_numbers, padded
 from pointmend.io.fields import Fields
 
 _FORMULA_START = re.compile(r"(^|[;,])(?='*[ \"]*[=+\-@])")
@@ -21,17 +20,20 @@ def _cell(text: str) -> str:
     return text if re.fullmatch(r"[\w.\[\]]+", text) else '"' + text.replace('"', '""') + '"'
 
 
+def _printable_values(values: np.ndarray) -> list[Any]:
+    """Values whose `str` is the shortest text that reads back as each of them."""
+    if values.dtype.kind == "f" and values.dtype.itemsize < 8:
+        return list(map(str, values.astype(np.float32)))  # as Python floats they would gain digits
+    if values.dtype.kind in "biuf":
+        return list((values.astype(np.uint8) if values.dtype.kind == "b" else values).tolist())
+    return [_cell(str(text)) for text in values]
+
+
 def write_rows(file: BinaryIO, template: str, columns: list[np.ndarray]) -> None:
     """Write `template` once for each row of the (N,) columns, with their values in the places of its `{}`."""
-    literals = [np.frombuffer(text.encode(), np.uint8) for text in template.split("{}")]
     for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
-        rows = [column[start : start + _ROWS_AT_ONCE] for column in columns]
-        blocks = [np.tile(literals[0], (len(rows[0]), 1))]
-        for values, literal in zip(rows, literals[1:], strict=True):
-            numeric = values.dtype.kind in "biuf"
-            blocks.append(format_numbers(values) if numeric else padded([_cell(str(text)) for text in values]))
-            blocks.append(np.tile(literal, (len(values), 1)))
-        file.write(np.concatenate(blocks, axis=1).tobytes().translate(None, b"\0"))
+        parts = (_printable_values(column[start : start + _ROWS_AT_ONCE]) for column in columns)
+        file.write("".join(map(template.format, *parts)).encode(errors="replace"))
 
 
 def write(cloud: PointCloud, path: Path) -> None:

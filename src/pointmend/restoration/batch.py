@@ -40,13 +40,13 @@ class FileRestorer:
             raise PointmendError(f"{job.source}: {OUT_OF_MEMORY}") from None
 
     def _restore(self, job: Job) -> dict[str, Any]:
-        source = io.read(job.source, columns=self.columns)
+        source = io.load(job.source, columns=self.columns)
         notes = list(source.metadata.get("warnings", ()))
         try:
-            notes += check_lengths(source)
+            check_lengths(source)
             whole = self.restorer(source, **self.options)
         except PointmendError as error:  # a doubt about the file may be the cause
-            raise PointmendError("; ".join([f"{job.source}: {error}", *notes])) from None
+            raise PointmendError(f"{job.source}: " + "; ".join(dict.fromkeys([str(error), *notes]))) from None
         report = whole.metadata["report"]
         written = whole[len(whole) - report["added"] :] if self.only_new else whole
         if not len(written):

@@ -1,5 +1,6 @@
 """Which file becomes which, settled before any work so that nothing is overwritten by accident."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -47,8 +48,8 @@ def plan(inputs: Sequence[Path], output: Path, protected: Sequence[Path] = ()) -
     for job in jobs:
         if job.target.exists() and _identity(job.target) in sources:
             raise PointmendError(f"{job.target}: this is an input, and inputs are never overwritten")
-        if taken.setdefault(job.target, job.source) != job.source:
-            raise PointmendError(f"{job.target}: both {taken[job.target]} and {job.source} would be written here")
+        if (first := taken.setdefault(Path(os.path.realpath(job.target)), job.source)) != job.source:
+            raise PointmendError(f"{job.target}: both {first} and {job.source} would be written here")
     return list(dict.fromkeys(jobs))
 
 

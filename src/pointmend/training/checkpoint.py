@@ -1,5 +1,6 @@
 """Everything that a run needs to go on, in one file."""
 
+import io
 import pickle
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -37,8 +38,9 @@ def save(run: Path, state: State, learner: Learner) -> None:
         "network": learner.network.state_dict(),
         "optimizer": learner.optimizer.state_dict(),
     }
-    with atomic_path(run / NAME) as draft, draft.open("wb") as file:
-        torch.save(contents, file)
+    torch.save(contents, buffer := io.BytesIO())  # given a file, torch hides a full disk behind a RuntimeError
+    with atomic_path(run / NAME) as draft:
+        draft.write_bytes(buffer.getbuffer())
 
 
 def load(run: Path) -> dict[str, Any] | None:

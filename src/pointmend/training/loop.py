@@ -24,7 +24,7 @@ from pointmend.training.display import Display
 from pointmend.training.history import require_tensorboard
 from pointmend.training.learner import Learner
 from pointmend.training.plan import Plan
-from pointmend.training.run import BEST, Run, describe, find_checkpoint
+from pointmend.training.run import BEST, Run, describe, find_checkpoint, locked
 from pointmend.training.samples import Samples
 from pointmend.training.validation import Validation
 
@@ -35,6 +35,11 @@ def train(
     plan: Plan, root: Path, out: Path, world: World, *, minutes: float | None = None, cache: Path | None = None
 ) -> State:
     """Start or resume the run in `out` on the data in `root`, until its last step or for `minutes`."""
+    with locked(out, world):
+        return _train(plan, root, out, world, minutes, cache)
+
+
+def _train(plan: Plan, root: Path, out: Path, world: World, minutes: float | None, cache: Path | None) -> State:
     recipe, display = plan.recipe, Display(world.is_main)
     if recipe.tensorboard:
         require_tensorboard()

@@ -1,9 +1,13 @@
 """A run's folder: its checkpoint, its best and last weights and its log. Only the main process writes."""
 
 import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from pointmend.atomic import atomic_path
 from pointmend.distributed import World
@@ -18,6 +22,46 @@ from pointmend.weights.card import ModelCard
 from pointmend.weights.files import save_weights
 
 BEST, LAST, SETTINGS = "model.safetensors", "last.safetensors", "settings.json"
+LOCK = ".lock"
+
+
+@contextmanager
+def locked(folder: Path, world: World) -> Iterator[None]:
+    """Keep other runs out of the folder. The system frees the lock when its process ends, however that happens."""
+    with ExitStack() as stack:
+        problem = _lock(folder, stack) if world.is_main else None
+        if problem := world.gather(problem)[0]:
+            raise PointmendError(f"{folder}: {problem}")
+        yield
+
+
+def _lock(folder: Path, stack: ExitStack) -> str | None:
+    """Take the lock until `stack` closes, or say why not."""
+    if folder.is_file():
+        return "is a file; a run needs a folder"
+    new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / LOCK, timeout=0)
+        lock.acquire()
+    except filelock.Timeout:
+        return "another run is training in this folder; wait for it, or use another --out"
+    except NotImplementedError:  # some clusters' file systems have no locks
+        return None
+    except OSError as error:
+        return f"cannot be written: {error.strerror or error}"
+    if new:
+        stack.callback(_remove_if_unused, folder)
+    stack.callback(lock.release)
+    return None
+
+
+def _remove_if_unused(folder: Path) -> None:
+    """A run that is refused before it starts leaves no folder."""
+    with suppress(OSError):
+        if {path.name for path in folder.iterdir()} <= {LOCK}:
+            (folder / LOCK).unlink(missing_ok=True)
+            folder.rmdir()
 
 
 def find_checkpoint(folder: Path, plan: Plan, world: World) -> dict[str, Any] | None:
@@ -28,8 +72,6 @@ def find_checkpoint(folder: Path, plan: Plan, world: World) -> dict[str, Any] | 
             found = checkpoint.load(folder)
             if found:
                 checkpoint.check_settings(folder, found, plan.recipe)
-            elif folder.is_file():
-                raise PointmendError(f"{folder}: is a file; a run needs a folder")
             elif taken := [name for name in (BEST, LAST) if (folder / name).exists()]:
                 raise PointmendError(f"{folder}: holds {taken[0]} but no checkpoint to go on from; use another --out")
         except PointmendError as error:

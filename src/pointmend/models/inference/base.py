@@ -1,8 +1,10 @@
 """When a faster form may run, and what it keeps between calls."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,7 +15,8 @@ class Rewritten(nn.Module):
     The plain form still runs in training, for gradients, under autocast or a compiler, and off the CPU.
     """
 
-    _stamp: list[tuple[int, int]] | None = None
+    _places: list[int] | None = None  # of the weights when they were folded
+    _copies: Sequence[np.ndarray] = ()
     _folded: Any = None
 
     @staticmethod
@@ -35,8 +38,13 @@ class Rewritten(nn.Module):
         wants_gradient = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in chain(tensors, inputs))
         if wants_gradient or not inputs[0].is_cpu or inputs[0].dtype != torch.float32:
             return super().forward(*arguments)
-        # New or changed weights are folded afresh. Tensors made in inference mode do not count their changes.
-        stamp = [(tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
-        if stamp != self._stamp:
-            self._folded, self._stamp = self.fold(), stamp
+        if type(self).fold is not Rewritten.fold:
+            self._refold(tensors)
         return self.fast_forward(*arguments)
+
+    def _refold(self, tensors: list[Tensor]) -> None:
+        """Fold afresh if a weight has changed. Only values tell: torch counts no edit that goes through `.data`."""
+        values, places = [tensor.detach().numpy() for tensor in tensors], [tensor.data_ptr() for tensor in tensors]
+        if places != self._places or not all(map(np.array_equal, values, self._copies)):
+            self._folded = self.fold()
+            self._copies, self._places = [array.copy(order="K") for array in values], places
