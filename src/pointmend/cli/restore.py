@@ -12,6 +12,8 @@ from pointmend.cli.options import Columns
 from pointmend.cli.tracking import tracker
 from pointmend.errors import PointmendError
 
+SENSOR_HELP = "Where the one sensor was, if the file does not say: nothing is added between it and the scan."
+GROUND_HELP = "The plane that the object stands on, where Ax + By + Cz + D >= 0; or 'auto' for the scan's open underside."
 BOX_HELP = (
     "The complete object's box, if known: 'DX,DY,DZ', or 'X,Y,Z,DX,DY,DZ' with its centre, or that and a turn about the"
     " up axis in degrees."
@@ -22,12 +24,21 @@ def command(
     inputs: Annotated[list[Path], Argument(help="Scans or folders of scans, each of one object.")],
     output: Annotated[Path, Option("--output", "-o", help="The restored file, or a folder for several.")],
     model: Annotated[str, Option(help="A shipped model, a weights file or a training run.")] = "default",
+    mesh: Annotated[
+        bool, Option("--mesh", help="Give a closed mesh. An output named .stl, .obj, .glb or .off does too.")
+    ] = False,
+    faces: Annotated[int | None, Option(help="Simplify the mesh to about this many faces.")] = None,
     points: Annotated[int | None, Option(help="Give exactly this many points.")] = None,
     keep_measured: Annotated[
         bool, Option("--keep-measured", help="Keep every input point as it is; only add.")
     ] = False,
     only_new: Annotated[bool, Option("--only-new", help="Write the new points alone.")] = False,
     min_confidence: Annotated[float, Option(help="Leave out new surface below this confidence, 0 to 1.")] = 0.0,
+    sensor: Annotated[str | None, Option(help=SENSOR_HELP, metavar="X,Y,Z")] = None,
+    ground: Annotated[str | None, Option(help=GROUND_HELP, metavar="A,B,C,D")] = None,
+    straighten: Annotated[
+        bool, Option("--straighten", help="The scan is distorted: move its points onto the predicted surface.")
+    ] = False,
     box: Annotated[str | None, Option(help=BOX_HELP)] = None,
     up: Annotated[str, Option(help="The scan's up axis (x, y, z, -x, ...), for --box and imported models.")] = "y",
     guide: Annotated[Path | None, Option(help="A guidance cloud, for a model trained with one.")] = None,
@@ -37,33 +48,41 @@ def command(
     device: Annotated[str, Option(help="cpu, cuda or auto.")] = "cpu",
     as_json: Annotated[bool, Option("--json", help="Report as JSON: an object, or a list for several files.")] = False,
 ) -> None:
-    """Restore scans: complete, denoise and straighten them, in their own coordinates."""
+    """Restore scans to whole objects, as points or closed meshes, in their own coordinates."""
     from pointmend import io
     from pointmend.distributed import launched
     from pointmend.restoration.batch import FileRestorer, describe, in_order
-    from pointmend.restoration.box import check_box, upright_axes
     from pointmend.restoration.jobs import is_batch, keep_existing, plan
+    from pointmend.restoration.options import Options
     from pointmend.restoration.restorer import Restorer
 
-    batch, jobs = is_batch(inputs, output), plan(inputs, output, [guide] if guide else [])
+    batch = is_batch(inputs, output)
+    mesh = mesh or (not batch and output.suffix.lower() in io.MESH_SUFFIXES)
+    if mesh and only_new:
+        raise PointmendError("--only-new gives points, since the new part of a mesh is not closed")
+    jobs = plan(inputs, output, [guide] if guide else [], mesh)
     if preview is not None:
         from pointmend.viewer import check_viewable
 
         check_viewable(preview)
         if len(jobs) > 1:
             raise PointmendError("--preview shows one scan; for several, use `pointmend view` on the results")
-    upright_axes(up)
-    options = {
-        "points": points,
-        "keep_measured": keep_measured,
-        "min_confidence": min_confidence,
-        "box": None if box is None else check_box(_numbers(box)),
-        "up": up,
-        "guide": None if guide is None else io.read(guide, columns=columns),
-    }
+    options = Options.checked(
+        points=points,
+        keep_measured=keep_measured,
+        min_confidence=min_confidence,
+        box=box,
+        up=up,
+        guide=None if guide is None else io.read(guide, columns=columns),
+        mesh=mesh,
+        faces=faces,
+        sensor=sensor,
+        ground=ground,
+        straighten=straighten,
+    )
     with launched(device) as world:
         restorer = Restorer.load(model, device=world.device)
-        restorer._check(points, min_confidence, guide is not None)
+        restorer._check_guide(guide is not None)
         work = FileRestorer(restorer, options, only_new, preview, columns)
 
         def attempt(job: Any) -> dict[str, Any]:
@@ -101,10 +120,3 @@ def command(
         print(f"error: {report['error']}", file=sys.stderr)
     if failed:
         raise typer.Exit(1)
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in text.lower().translate(str.maketrans(",;x×[]()", " " * 8)).split()]
-    except ValueError:
-        raise PointmendError(f"--box takes numbers separated by commas, not '{text}'") from None

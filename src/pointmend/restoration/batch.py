@@ -16,6 +16,7 @@ from pointmend.io.notes import printable
 from pointmend.io.precision import rounded_for
 from pointmend.ops.threads import threads
 from pointmend.restoration.jobs import Job
+from pointmend.restoration.options import Options
 from pointmend.restoration.restorer import Restorer
 
 MOST_THREADS = 4  # more would only wait for Python's lock
@@ -25,7 +26,7 @@ SMALL_FILE = 2 << 20  # bytes; larger scans go one at a time, so that a folder n
 @dataclass(frozen=True)
 class FileRestorer:
     restorer: Restorer
-    options: dict[str, Any]
+    options: Options
     only_new: bool = False
     preview: Path | None = None
     columns: str | None = None
@@ -44,14 +45,14 @@ class FileRestorer:
         notes = list(source.metadata.get("warnings", ()))
         try:
             check_lengths(source)
-            whole = self.restorer(source, **self.options)
+            whole = self.restorer._restore(source, self.options)
         except PointmendError as error:  # a doubt about the file may be the cause
             raise PointmendError(f"{job.source}: " + "; ".join(dict.fromkeys([str(error), *notes]))) from None
         report = whole.metadata["report"]
         written = whole[len(whole) - report["added"] :] if self.only_new else whole
         if not len(written):
             raise PointmendError(f"{job.source}: no points were added, so there is nothing to write")
-        exact = bool(self.options.get("keep_measured")) and not self.only_new and source.faces is None
+        exact = (self.options.keep_measured and not self.only_new) or (self.options.mesh and source.faces is not None)
         written = rounded_for(job.target, written, source, exact)
         written.metadata["ply_comment"] = job.label
         notes += [*report["warnings"], *io.save(written, job.target)]
@@ -83,15 +84,22 @@ def describe(report: dict[str, Any]) -> str:
         return f"{report[key]:.3g} ({report[key] / (report['size'] or 1):.1%} of the size)"
 
     skipped = f" ({report['non_finite']:,} not finite)" if report["non_finite"] else ""
+    wrote = f"{report['written']:,}" + (f" vertices and {report['faces']:,} faces" if report["faces"] else "")
     lines = [
         f"{report['input']} -> {report['output']}",
         f"  read {report['read']:,} points{skipped}, dropped {report['dropped']:,}, corrected {report['corrected']:,},"
-        f" added {report['added']:,}, wrote {report['written']:,}",
+        f" added {report['added']:,}, wrote {wrote}",
     ]
+    if report["repairs"]:
+        lines.append("  mended: " + ", ".join(f"{n.replace('_', ' ')} {c:,}" for n, c in report["repairs"].items()))
     if report["corrected"]:
         lines.append(f"  corrected points moved {length('mean_move')} on average, at most {length('largest_move')}")
     if report["added"]:
         lines.append(
             f"  new points lie {length('mean_reach')} from the scan on average, at most {length('largest_reach')}"
         )
+    if report["ground"]:
+        lines.append("  ground " + ",".join(f"{number:.12g}" for number in report["ground"]))
+    box = " x ".join(f"{side:.3g}" for side in report["box"]["size"])
+    lines.append(f"  volume {report['volume']:.3g}, box {box}, {report['invented']:.0%} of the surface invented")
     return "\n".join(lines)

@@ -31,17 +31,19 @@ def is_batch(inputs: Sequence[Path], output: Path) -> bool:
     return len(inputs) > 1 or inputs[0].is_dir() or output.is_dir() or not output.suffix
 
 
-def plan(inputs: Sequence[Path], output: Path, protected: Sequence[Path] = ()) -> list[Job]:
-    """One job per input file. A folder maps to a folder, keeping names, subfolders and formats."""
+def plan(inputs: Sequence[Path], output: Path, protected: Sequence[Path] = (), mesh: bool = False) -> list[Job]:
+    """One job per input file. A folder maps to a folder, keeping names, subfolders and the formats that fit."""
     if not is_batch(inputs, output):
         if not inputs[0].exists():
             raise PointmendError(f"{inputs[0]}: no such file")
         check_writable(output)
+        if mesh and _writable(output, mesh) != output:
+            raise PointmendError(f"{output}: this format holds no faces; use one of .ply, {', '.join(MESH_SUFFIXES)}")
         jobs = [Job(inputs[0], output)]
     elif output.is_file() or (not output.is_dir() and output.suffix.lower() in READ_SUFFIXES):
         raise PointmendError(f"{output}: a folder or several files need a folder as the output")
     else:
-        jobs = _told_apart([job for source in inputs for job in _jobs_of(source, output)])
+        jobs = _told_apart([job for source in inputs for job in _jobs_of(source, output, mesh)])
 
     sources = {_identity(path) for path in (*(job.source for job in jobs), *protected) if path.exists()}
     taken: dict[Path, Path] = {}
@@ -71,15 +73,15 @@ def keep_existing(job: Job) -> bool:
     return False
 
 
-def _jobs_of(source: Path, output: Path) -> list[Job]:
+def _jobs_of(source: Path, output: Path, mesh: bool) -> list[Job]:
     if not source.is_dir():
-        return [Job(source, _writable(output / source.name))]
+        return [Job(source, _writable(output / source.name, mesh))]
     files, inner = find_clouds(source), output.resolve()
     if source.resolve() in inner.parents:  # an earlier run's results are not inputs
         files = [path for path in files if inner not in path.resolve().parents]
     if not files:
         raise PointmendError(f"{source}: no point-cloud files in this folder")
-    return [Job(path, _writable(output / path.relative_to(source))) for path in files]
+    return [Job(path, _writable(output / path.relative_to(source), mesh)) for path in files]
 
 
 def _told_apart(jobs: list[Job]) -> list[Job]:
@@ -93,9 +95,10 @@ def _told_apart(jobs: list[Job]) -> list[Job]:
     ]
 
 
-def _writable(path: Path) -> Path:
-    holds_clouds = path.suffix.lower() in WRITE_SUFFIXES and path.suffix.lower() not in MESH_SUFFIXES
-    return path if holds_clouds else path.with_suffix(FALLBACK_SUFFIX)
+def _writable(path: Path, mesh: bool) -> Path:
+    suffix = path.suffix.lower()
+    fits = suffix == FALLBACK_SUFFIX or (suffix in WRITE_SUFFIXES and (suffix in MESH_SUFFIXES) == mesh)
+    return path if fits else path.with_suffix(FALLBACK_SUFFIX)
 
 
 def _identity(path: Path) -> tuple[int, int]:

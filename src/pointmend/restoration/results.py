@@ -14,7 +14,6 @@ from pointmend.meshing.ground import find_ground
 from pointmend.meshing.measures import Extent, vertex_normals
 from pointmend.meshing.mend import mend
 from pointmend.meshing.simplify import simplify
-from pointmend.meshing.solid import keep_apart
 from pointmend.models.prediction import NEAR
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.carry import carry, thinned
@@ -108,7 +107,7 @@ def _new_mesh(scan: Scan, surface: Surface, measured: PointCloud, moved: bool, r
     vertices = NewPoints(surface.vertices, vertex_normals(surface.vertices, surface.faces), surface.confidence)
     result = merge(measured, None, vertices, scan.frame)
     result.attributes["origin"][~surface.invented] = Origin.CORRECTED if moved else Origin.MEASURED
-    result.positions, result.faces = keep_apart(result.positions, surface.faces), surface.faces
+    result.faces = surface.faces
     return result
 
 
