@@ -38,8 +38,8 @@ def page_html(
         "shading": {
             "background": raster.BACKGROUND,
             "light": raster.LIGHT.tolist(),
-            "ambient": raster.AMBIENT,
-            "diffuse": raster.DIFFUSE,
+            "ambient": raster.POINT_LIGHTING[0],
+            "diffuse": raster.POINT_LIGHTING[1],
             "eyeDome": raster.EYE_DOME,
             "depthSlack": raster.DEPTH_SLACK,
             "minRadius": raster.MIN_RADIUS,

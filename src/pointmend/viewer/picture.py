@@ -41,7 +41,7 @@ def render(
     width, height = (size, size) if isinstance(size, int) else size
     if not (min(width, height) >= MIN_SIDE and max(width, height) <= MAX_SIDE):
         raise PointmendError(f"a panel's sides must be {MIN_SIDE} to {MAX_SIDE} pixels, not {width} by {height}")
-    scene = build_scene(panels, up)
+    scene = build_scene(panels, up, triangles=True)
     found, mode = colorings(scene, color, reference)
     coloring = found[mode]
     axes = view_axes(scene.azimuth if azimuth is None else azimuth, scene.elevation if elevation is None else elevation)
@@ -56,8 +56,12 @@ def render(
     for index, panel in enumerate(scene.panels):
         left, top = index % scene.columns * width, index // scene.columns * (header + height)
         positions, normals = panel.positions @ axes.T - middle, panel.normals @ axes.T
-        drawn = raster.draw(positions, normals, panel.radii, coloring.colors(index), scale, (width, height))
-        image.paste(drawn, (left, top + header))
+        canvas = raster.Canvas((width, height), scale)
+        if panel.cloud.faces is None:
+            canvas.splats(positions, normals, panel.radii, coloring.colors(index))
+        else:
+            canvas.triangles(positions, panel.cloud.faces, coloring.colors(index), 1.0)
+        image.paste(canvas.image(), (left, top + header))
         image.paste(_heading(panel, TEXT_SAMPLING * width, TEXT_SAMPLING * em).reduce(TEXT_SAMPLING), (left, top))
     if footer:
         legend = _legend(coloring, TEXT_SAMPLING * em).reduce(TEXT_SAMPLING)

@@ -1,61 +1,109 @@
-"""A depth-buffered splat renderer. The shaders in `renderer.js` follow the same model."""
+"""A depth-buffered renderer of splats and triangles. The shaders in `renderer.js` follow the same model."""
 
+import numba
 import numpy as np
 from PIL import Image
 
+from pointmend.geometry.surface import face_normals, unit
+
 BACKGROUND = (250, 250, 251)
 LIGHT = np.array([-0.35, 0.62, 0.70])
-AMBIENT, DIFFUSE = 0.66, 0.42
+# (ambient, diffuse). The normals of points are estimates, whose noise would speckle under a harder light.
+POINT_LIGHTING, MESH_LIGHTING = (0.66, 0.42), (0.62, 0.48)
 SUPERSAMPLING = 2
 MIN_RADIUS = 0.8  # pixels
-FRAGMENTS_AT_ONCE = 2_000_000
 # Eye-dome lighting: (reach as a share of the scene's radius, strength). The first draws edges, the others hollows.
 EYE_DOME = ((0.004, 0.35), (0.025, 0.35), (0.07, 0.35))
 DEPTH_SLACK = 0.012  # steps smaller than this, such as between neighbouring splats, cast little shade
 
 
-def draw(
-    positions: np.ndarray,
-    normals: np.ndarray,
-    radii: np.ndarray,
-    colors: np.ndarray,
-    scale: float,
-    size: tuple[int, int],
-) -> Image.Image:
-    """Draw points given in view axes (right, up, towards the viewer), at `scale` pixels per unit about the middle."""
-    width, height = (side * SUPERSAMPLING for side in size)
-    scale *= SUPERSAMPLING
-    pixels = positions * [scale, -scale, -scale] + [width / 2, height / 2, 0]
-    depth, owner = _depth_buffer(pixels, np.maximum(radii * scale, MIN_RADIUS * SUPERSAMPLING), width, height)
+class Canvas:
+    """A colour and a depth buffer. It takes geometry in view axes: right, up and towards the viewer."""
 
-    facing = np.where(normals[:, 2:] < 0, -normals, normals)
-    lit = colors * (AMBIENT + DIFFUSE * np.maximum(facing @ LIGHT, 0))[:, None]
-    covered = np.isfinite(depth)
-    image = np.full((height, width, 3), BACKGROUND, np.uint8)
-    image[covered] = np.minimum(lit[owner[covered]] * _eye_dome(depth / np.float32(scale), scale)[:, None], 255)
-    return Image.fromarray(image).reduce(SUPERSAMPLING)
+    def __init__(self, size: tuple[int, int], scale: float) -> None:
+        """`size` is the picture's width and height, and `scale` its pixels per unit about the middle."""
+        width, height = (side * SUPERSAMPLING for side in size)
+        self.scale = scale * SUPERSAMPLING
+        self.depth = np.full((height, width), np.inf, np.float32)
+        self.color = np.zeros((height, width, 3), np.float32)
+
+    def splats(self, positions: np.ndarray, normals: np.ndarray, radii: np.ndarray, colors: np.ndarray) -> None:
+        """Draw N points as spheres, each of one shade. `radii` is (N,), and the rest are (N, 3)."""
+        pixel_radii = np.maximum(radii * self.scale, MIN_RADIUS * SUPERSAMPLING).astype(np.float64)
+        lit = colors * _brightness(normals, POINT_LIGHTING)[:, None]
+        _fill_spheres(self._pixels(positions), pixel_radii, lit, self.depth, self.color)
+
+    def triangles(self, positions: np.ndarray, faces: np.ndarray, colors: np.ndarray, inside: float) -> None:
+        """Draw (F, 3) faces, flat-shaded, blending the (V, 3) colours. Back faces have the brightness `inside`."""
+        normals = unit(face_normals(positions, faces))
+        shades = _brightness(normals, MESH_LIGHTING) * np.where(normals[:, 2] < 0, inside, 1)
+        corners = np.ascontiguousarray(faces, np.int64)
+        _fill_triangles(self._pixels(positions), corners, colors.astype(np.float32), shades, self.depth, self.color)
+
+    def image(self) -> Image.Image:
+        covered = np.isfinite(self.depth)
+        shade = _eye_dome(self.depth / np.float32(self.scale), self.scale)
+        image = np.full(self.color.shape, BACKGROUND, np.uint8)
+        image[covered] = np.minimum(self.color[covered] * shade[:, None], 255)
+        return Image.fromarray(image).reduce(SUPERSAMPLING)
+
+    def _pixels(self, positions: np.ndarray) -> np.ndarray:
+        """(N, 3) column, row and depth, all in pixels."""
+        height, width = self.depth.shape
+        return np.ascontiguousarray(positions * [self.scale, -self.scale, -self.scale] + [width / 2, height / 2, 0])
 
 
-def _depth_buffer(pixels: np.ndarray, radii: np.ndarray, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each pixel, the depth of the nearest sphere (infinite where there is none) and that sphere's row."""
-    depth = np.full(height * width, np.inf, np.float32)
-    owner = np.zeros(height * width, np.int32)
-    x, y, z, radii = np.column_stack([pixels, radii]).astype(np.float32).T
-    reaches = np.where((x >= 0) & (x < width) & (y >= 0) & (y < height), np.ceil(radii), 0).astype(int)
-    for reach in np.unique(reaches[reaches > 0]):
-        rows = np.flatnonzero(reaches == reach)
-        down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).astype(np.float32)
-        for part in np.array_split(rows, 1 + len(rows) * len(down) // FRAGMENTS_AT_ONCE):
-            column, line = np.floor(x[part, None]) + across, np.floor(y[part, None]) + down
-            bulge = radii[part, None] ** 2 - (column + 0.5 - x[part, None]) ** 2 - (line + 0.5 - y[part, None]) ** 2
-            hit = (bulge > 0) & (column >= 0) & (column < width) & (line >= 0) & (line < height)
-            points = np.repeat(part, hit.sum(axis=1))
-            places = line[hit].astype(int) * width + column[hit].astype(int)
-            depths = z[points] - np.sqrt(bulge[hit])
-            np.minimum.at(depth, places, depths)
-            nearest = depths == depth[places]
-            owner[places[nearest]] = points[nearest]
-    return depth.reshape(height, width), owner.reshape(height, width)
+def _brightness(normals: np.ndarray, lighting: tuple[float, float]) -> np.ndarray:
+    """Two-sided Lambert shading, since neither estimated normals nor strangers' meshes are oriented."""
+    ambient, diffuse = lighting
+    return ambient + diffuse * np.where(normals[:, 2] < 0, -1, 1) * (normals @ LIGHT)
+
+
+@numba.njit(cache=True, nogil=True)
+def _pixel_range(low: float, high: float, count: int) -> tuple[int, int]:
+    """The start and stop of the pixels whose centres lie between `low` and `high`."""
+    return int(min(max(np.ceil(low - 0.5), 0), count)), int(min(max(np.floor(high + 0.5), 0), count))
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill_spheres(pixels: np.ndarray, radii: np.ndarray, lit: np.ndarray, depth: np.ndarray, color: np.ndarray) -> None:
+    for point in range(len(pixels)):
+        x, y, z, radius = pixels[point, 0], pixels[point, 1], pixels[point, 2], radii[point]
+        top, bottom = _pixel_range(y - radius, y + radius, depth.shape[0])
+        left, right = _pixel_range(x - radius, x + radius, depth.shape[1])
+        for row in range(top, bottom):
+            for column in range(left, right):
+                bulge = radius**2 - (column + 0.5 - x) ** 2 - (row + 0.5 - y) ** 2
+                if bulge > 0 and z - np.sqrt(bulge) < depth[row, column]:
+                    depth[row, column] = z - np.sqrt(bulge)
+                    for channel in range(3):
+                        color[row, column, channel] = lit[point, channel]
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill_triangles(
+    pixels: np.ndarray, faces: np.ndarray, colors: np.ndarray, shades: np.ndarray, depth: np.ndarray, color: np.ndarray
+) -> None:
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        ax, ay, bx, by, cx, cy = pixels[a, 0], pixels[a, 1], pixels[b, 0], pixels[b, 1], pixels[c, 0], pixels[c, 1]
+        area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
+        if abs(area) < 1e-9:
+            continue
+        top, bottom = _pixel_range(min(ay, by, cy), max(ay, by, cy), depth.shape[0])
+        left, right = _pixel_range(min(ax, bx, cx), max(ax, bx, cx), depth.shape[1])
+        for row in range(top, bottom):
+            for column in range(left, right):
+                x, y = column + 0.5, row + 0.5
+                u = ((bx - x) * (cy - y) - (cx - x) * (by - y)) / area
+                v = ((cx - x) * (ay - y) - (ax - x) * (cy - y)) / area
+                w = 1 - u - v
+                z = u * pixels[a, 2] + v * pixels[b, 2] + w * pixels[c, 2]
+                if min(u, v, w) > -1e-9 and z < depth[row, column]:  # the slack leaves no crack along an edge
+                    depth[row, column] = z
+                    for channel in range(3):
+                        blend = u * colors[a, channel] + v * colors[b, channel] + w * colors[c, channel]
+                        color[row, column, channel] = shades[face] * blend
 
 
 def _eye_dome(depth: np.ndarray, scale: float) -> np.ndarray:

@@ -13,7 +13,7 @@ out vec3 lit;
 out float depth, radius;
 void main() {
   vec3 seen = (splat.xyz - target) * axes, facing = normal * axes;
-  lit = color * (lighting.x + lighting.y * max(dot(facing.z < 0. ? -facing : facing, light), 0.));
+  lit = color * (lighting.x + lighting.y * dot(facing.z < 0. ? -facing : facing, light));
   depth = -seen.z;
   radius = max(splat.w * size, minRadius / scale);
   gl_PointSize = 2. * radius * scale;

@@ -59,10 +59,12 @@ def check_panel_count(count: int) -> None:
         raise PointmendError(f"a view holds 1 to {MAX_PANELS} clouds, not {count}")
 
 
-def build_scene(clouds: Sequence[tuple[str, PointCloud]], up: str | None, max_points: int = MAX_POINTS) -> Scene:
+def build_scene(
+    clouds: Sequence[tuple[str, PointCloud]], up: str | None, max_points: int = MAX_POINTS, triangles: bool = False
+) -> Scene:
     """Place titled clouds in one frame. Clouds that lie far apart keep the common scale but are centred one by one."""
     check_panel_count(len(clouds))
-    shown, captions = zip(*(_thin(cloud, max_points) for _, cloud in clouds), strict=True)
+    shown, captions = zip(*(_thin(cloud, max_points, triangles) for _, cloud in clouds), strict=True)
     framed = [_without_strays(cloud.positions) for cloud in shown]
     cores = [cloud.positions[mask] for cloud, mask in zip(shown, framed, strict=True)]
     center, radius = _ball(np.concatenate(cores))
@@ -77,7 +79,7 @@ def build_scene(clouds: Sequence[tuple[str, PointCloud]], up: str | None, max_po
     for (title, source), caption, cloud, mask, own_center in zip(clouds, captions, shown, framed, centers, strict=True):
         positions = np.clip((cloud.positions - (own_center if apart else center)) / radius, -1e6, 1e6) @ rotation.T
         caption += ", centred on its own" if apart else ""
-        normals, splats = _splats(positions, cloud)
+        normals, splats = (positions[:0], np.zeros(0)) if has_faces(cloud) else _splats(positions, cloud)
         splats *= SAMPLED_SPLAT_GROWTH if has_faces(source) or len(cloud) == max_points else 1
         panels.append(Panel(title, caption, cloud, positions, mask, normals, splats))
     filled = [panel.positions[panel.framed] for panel in panels if len(panel.cloud)]
@@ -87,8 +89,10 @@ def build_scene(clouds: Sequence[tuple[str, PointCloud]], up: str | None, max_po
     return Scene(panels, rotation[2], guess_azimuth(filled, origin), guess_elevation(np.concatenate(filled)))
 
 
-def _thin(cloud: PointCloud, max_points: int) -> tuple[PointCloud, str]:
+def _thin(cloud: PointCloud, max_points: int, triangles: bool) -> tuple[PointCloud, str]:
     """At most `max_points` finite points, and a caption that says what they stand for."""
+    if triangles and cloud.faces is not None and len(cloud.faces) and np.isfinite(cloud.positions).all():
+        return cloud, f"mesh, {len(cloud.faces):,} triangles"
     points = as_points(cloud, min(MESH_POINTS, max_points), np.random.default_rng(0))
     rows = np.flatnonzero(np.isfinite(points.positions).all(axis=1))
     caption = f"{len(rows):,} point{'' if len(rows) == 1 else 's'}"
