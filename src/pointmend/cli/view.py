@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+FIT_HELP = "same: one scale for all. each: fill each panel. auto: one scale among files that overlap."
+
 
 def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Clouds or meshes, one panel each.")],
@@ -12,14 +14,19 @@ def command(
     color: Annotated[str, typer.Option(help="auto, rgb, origin, confidence, distance, height or plain.")] = "auto",
     reference: Annotated[Path | None, typer.Option(help="Colour by distance to this cloud or mesh.")] = None,
     up: Annotated[str | None, typer.Option(help="The up axis: x, y, z, -x, -y or -z. Guessed if not given.")] = None,
+    fit: Annotated[str, typer.Option(help=FIT_HELP)] = "auto",
+    overlay: Annotated[bool, typer.Option("--overlay", help="Lay the first file, a scan, over the others.")] = False,
 ) -> None:
-    """Show clouds side by side, with linked cameras."""
+    """Show clouds and meshes side by side, with linked cameras."""
     from pointmend import viewer
     from pointmend.io import read
 
-    viewer.check_viewable(output, panels=len(files), color=color, has_reference=reference is not None, up=up)
+    viewer.check_viewable(output, panels=len(files), color=color, has_reference=reference is not None, up=up, fit=fit)
     names = [file.name for file in files]
     titles = names if len(set(names)) == len(names) else [str(file) for file in files]
     panels = [(title, read(file)) for title, file in zip(titles, files, strict=True)]
-    viewer.save(panels, output, color=color, reference=read(reference) if reference else None, up=up)
+    truth = None
+    if reference is not None:
+        truth = (str(reference) if reference.name in names else reference.name), read(reference)
+    viewer.save(panels, output, color=color, reference=truth, up=up, fit=fit, overlay=overlay)
     print(f"wrote {typer.format_filename(output)}")

@@ -1,4 +1,4 @@
-"""Pictures and interactive pages of clouds, side by side."""
+"""Pictures and interactive pages of clouds, meshes and scenes."""
 
 import os
 from collections.abc import Sequence
@@ -7,13 +7,18 @@ from pathlib import Path
 from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.viewer.camera import check_fit
 from pointmend.viewer.colors import check_mode
+from pointmend.viewer.layout import View, check_panel_count, side_by_side
+from pointmend.viewer.options import Options
 from pointmend.viewer.page import notebook_html, page_html
-from pointmend.viewer.picture import render
-from pointmend.viewer.pose import upright
-from pointmend.viewer.scene import check_panel_count
+from pointmend.viewer.pose import check_up
+from pointmend.viewer.sample import PAGE, PICTURE, Detail
+from pointmend.viewer.scene import scene_view
 
-__all__ = ["check_viewable", "notebook_html", "save"]
+__all__ = ["check_viewable", "notebook_html", "save", "save_scene"]
+
+DETAILS = {".png": PICTURE, ".html": PAGE, ".htm": PAGE}
 
 
 def check_viewable(
@@ -23,14 +28,15 @@ def check_viewable(
     color: str = "auto",
     has_reference: bool = False,
     up: str | None = None,
+    fit: str = "auto",
 ) -> None:
     """Refuse a path or options that `save` would refuse, before any work is spent on the clouds."""
-    if Path(path).suffix.lower() not in (".png", ".html", ".htm"):
-        raise PointmendError(f"{path}: a view is written as .png or .html")
+    _detail(path)
     check_panel_count(panels)
     check_mode(color, has_reference)
+    check_fit(fit)
     if up is not None:
-        upright(up)
+        check_up(up)
 
 
 def save(
@@ -38,16 +44,56 @@ def save(
     path: str | os.PathLike[str],
     *,
     color: str = "auto",
-    reference: PointCloud | None = None,
+    reference: tuple[str, PointCloud] | None = None,
     up: str | None = None,
+    fit: str = "auto",
+    overlay: bool = False,
+    together: bool = False,
 ) -> None:
-    """Write titled clouds side by side, as a picture or as one offline page, by the suffix of `path`.
+    """Write titled clouds and meshes side by side, as a picture or as one offline page, by the suffix of `path`.
 
-    `color`, `reference` and `up` are those of `picture.render`.
+    Args:
+        color: auto, rgb, origin, confidence, distance, height or plain.
+        reference: A name, and the cloud or mesh to measure distance to.
+        up: The axis that points up, such as `z` or `-y`. If None, the `ground` in a cloud's metadata decides, or else
+            a guess that heeds its `sensor`.
+        fit: `same` for one scale, `each` to fill each panel, or `auto` for one scale among clouds that overlap.
+        overlay: Lay the first cloud, the scan, over those that overlap it.
+        together: The clouds are known to show one thing in one set of coordinates, however little they overlap.
     """
-    check_viewable(path, panels=len(panels), color=color, has_reference=reference is not None, up=up)
+    check_viewable(path, panels=len(panels), color=color, has_reference=reference is not None, up=up, fit=fit)
+    _write(side_by_side(panels, _detail(path), together), Options(color, reference, up, fit, overlay), path)
+
+
+def save_scene(
+    frame: PointCloud,
+    objects: Sequence[tuple[str, PointCloud]],
+    path: str | os.PathLike[str],
+    *,
+    title: str = "scene",
+    up: str | None = None,
+    metres: bool = False,
+) -> None:
+    """Write a frame with its named objects, and the `box` and `volume` of each one's report, as a picture or a page.
+
+    `up` is as in `save`. With `metres`, volumes are given in mL, L or m³, and otherwise in the frame's units cubed.
+    """
+    check_viewable(path, up=up)
+    _write(scene_view(title, frame, objects, _detail(path), metres), Options(up=up), path)
+
+
+def _detail(path: str | os.PathLike[str]) -> Detail:
+    suffix = Path(path).suffix.lower()
+    if suffix not in DETAILS:
+        raise PointmendError(f"{path}: a view is written as .png or .html")
+    return DETAILS[suffix]
+
+
+def _write(view: View, options: Options, path: str | os.PathLike[str]) -> None:
     with atomic_path(path) as draft:
         if draft.suffix.lower() == ".png":
-            render(panels, color=color, reference=reference, up=up).save(draft)
+            from pointmend.viewer.picture import picture  # pages and notebooks do without numba
+
+            picture(view, options).save(draft)
         else:
-            draft.write_text(page_html(panels, color=color, reference=reference, up=up), encoding="utf-8")
+            draft.write_text(page_html(view, options), encoding="utf-8")

@@ -1,46 +1,60 @@
-"""The ways to colour a scene, each with its legend."""
+"""The ways to colour a view, each with its legend."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
-from pointmend.geometry.surface import as_points
-from pointmend.viewer.scene import Scene, merge_duplicates
+from pointmend.viewer.distance import Reference
+from pointmend.viewer.layout import Part, Place, View
 
 Color = tuple[int, int, int]
 
 MODES = ("distance", "origin", "rgb", "height", "confidence", "plain")  # `auto` takes the first that applies
-REFERENCE_MESH_POINTS = 500_000
 
-ORIGIN_COLORS = {Origin.MEASURED: (104, 156, 222), Origin.CORRECTED: (72, 190, 160), Origin.GENERATED: (250, 160, 66)}
+FRAME = len(Origin)  # a scene's frame is listed, and can be hidden, like one more origin
 GREY = (200, 203, 208)
+ORIGINS = {
+    Origin.MEASURED: ("measured", (104, 156, 222), "as scanned"),
+    Origin.CORRECTED: ("corrected", (72, 190, 160), "scanned, then moved to remove noise or distortion"),
+    Origin.GENERATED: ("generated", (250, 160, 66), "not scanned: a guess"),
+    FRAME: ("frame", GREY, ""),
+}
 NO_VALUE = 255  # the palette's last row; the rows before it are a ramp
 HEIGHT_RAMP = [(74, 96, 190), (76, 160, 214), (96, 200, 170), (200, 222, 110), (252, 206, 92)]
 DISTANCE_RAMP = [(84, 130, 214), (140, 204, 220), (250, 226, 130), (246, 146, 64), (208, 48, 52)]
+MOST_TERMS = 3  # counts of more panels than this are added up
+
+
+@dataclass
+class Swatch:
+    label: str
+    color: Color
+    count: str = ""
+    meaning: str = ""
 
 
 @dataclass
 class Legend:
-    """Labelled swatches, and a ramp between two labels."""
+    """A titled ramp between two labels, a note on what lies beyond it, and swatches."""
 
-    title: str
-    swatches: list[tuple[str, Color]] = field(default_factory=list)
+    title: str = ""
     ends: tuple[str, str] | None = None
+    note: str = ""
+    swatches: list[Swatch] = field(default_factory=list)
 
 
 @dataclass
 class Coloring:
-    """For each panel, uint8 values: (N,) rows of the palette, or (N, 3) colours."""
+    """For each part, uint8 values: (N,) rows of the palette, or (N, 3) colours."""
 
-    values: list[np.ndarray]
+    values: dict[Part, np.ndarray]
     palette: np.ndarray
     legend: Legend
 
-    def colors(self, panel: int) -> np.ndarray:
-        values = self.values[panel]
+    def colors(self, part: Part) -> np.ndarray:
+        values = self.values[part]
         return values if values.ndim == 2 else self.palette[values]
 
 
@@ -54,109 +68,156 @@ def check_mode(color: str, has_reference: bool) -> str:
     return mode
 
 
-def colorings(scene: Scene, color: str, reference: PointCloud | None) -> tuple[dict[str, Coloring], str]:
-    """Every colouring that the scene's clouds allow, and the name of the one that `color` asks for."""
+def colorings(
+    view: View, color: str, reference: tuple[str, PointCloud] | None, up: str | None
+) -> tuple[dict[str, Coloring], str]:
+    """Every colouring that the view's clouds allow, and the name of the one that `color` asks for."""
     mode = check_mode(color, reference is not None)
-    clouds = [panel.cloud for panel in scene.panels]
     candidates = {
-        "distance": None if reference is None else _by_distance(clouds, reference),
-        "origin": _by_origin(clouds),
-        "rgb": _by_rgb(clouds),
-        "height": _by_height(scene),
-        "confidence": _by_confidence(clouds),
-        "plain": _plain(clouds),
+        "distance": None if reference is None else _by_distance(view, *reference),
+        "origin": _by_origin(view),
+        "rgb": _by_rgb(view),
+        "height": _by_height(view, up),
+        "confidence": _by_confidence(view),
+        "plain": _plain(view),
     }
     found = {name: coloring for name in MODES if (coloring := candidates[name])}
     if mode != "auto" and mode not in found:
-        titles = ", ".join(panel.title for panel in scene.panels)
+        titles = ", ".join(panel.title for panel in view.panels)
         raise PointmendError(f"{titles}: no {mode} values to colour by; choose from {', '.join(sorted(found))}")
     return found, next(iter(found)) if mode == "auto" else mode
 
 
-def _plain(clouds: list[PointCloud]) -> Coloring:
-    values = [np.zeros(len(cloud), np.uint8) for cloud in clouds]
-    return Coloring(values, _palette([ORIGIN_COLORS[Origin.MEASURED]]), Legend(""))
+def origin_codes(part: Part) -> np.ndarray:
+    """(N,) keys of `ORIGINS`. A cloud that was never restored counts as measured."""
+    return (
+        _filled(part, FRAME if part.is_frame else Origin.MEASURED) if part.sample.origin is None else part.sample.origin
+    )
 
 
-def _by_rgb(clouds: list[PointCloud]) -> Coloring | None:
-    own = [_eight_bit_colors(cloud) for cloud in clouds]
-    if all(colors is None for colors in own):
+def origin_swatches(view: View) -> dict[int, Swatch]:
+    """The origins that occur, counted in the whole files and panel by panel. Empty if nothing was restored."""
+    if all(part.sample.origin is None for part in view.parts()):
+        return {}
+    swatches = {}
+    for code, (label, color, meaning) in ORIGINS.items():
+        terms = [(count, part.sample.faces is not None) for part in view.parts() if (count := _count(part, code))]
+        if len(terms) > MOST_TERMS or view.is_scene:
+            kinds = sorted({is_mesh for _, is_mesh in terms})
+            terms = [(sum(count for count, is_mesh in terms if is_mesh == kind), kind) for kind in kinds]
+        if terms:
+            text = " + ".join(f"{count:,}{' vertices' if is_mesh else ''}" for count, is_mesh in terms)
+            swatches[int(code)] = Swatch(label, color, text, meaning)
+    return swatches
+
+
+def height_scale(view: View, up: str | None) -> tuple[dict[Place, np.ndarray], Legend]:
+    """For each place, the (4,) plane whose value at a position in the unit ball runs along the ramp from 0 to 1."""
+    ramps, legend = {}, Legend("height, in each file's own range", ("low", "high"))
+    for place, panels in view.places.items():
+        plane = place.plane(up)
+        heights = np.concatenate([panel.core @ plane[:3] for panel in panels])
+        low, high = np.quantile(heights, [0.005, 0.995]) if len(heights) else (0.0, 0.0)
+        ramps[place] = np.append(plane[:3], -low) / ((high - low) or 1.0)
+        if len(view.places) == 1:
+            drawn = np.concatenate([part.layer.positions @ plane[:3] for part in view.parts()])
+            marks = np.array([low, high, drawn.min(initial=low), drawn.max(initial=high)])
+            legend = Legend("height", _ends(*(marks * place.radius + plane @ np.append(place.centre, 1))))
+    return ramps, legend
+
+
+def _count(part: Part, code: int) -> int:
+    if part.is_frame or code == FRAME:
+        return int(part.sample.counts.sum()) if part.is_frame and code == FRAME else 0
+    return int(part.sample.counts[code])
+
+
+def _filled(part: Part, code: int) -> np.ndarray:
+    return np.full(len(part.sample.positions), code, np.uint8)
+
+
+def _backdrop(part: Part) -> np.ndarray:
+    """A frame in light greys, which keep its picture and leave colour to the objects."""
+    if part.sample.color is None:
+        return _filled(part, NO_VALUE)
+    return np.repeat((150 + 0.4 * part.sample.color.mean(axis=1, keepdims=True)).astype(np.uint8), 3, axis=1)
+
+
+def _plain(view: View) -> Coloring:
+    values = {part: _backdrop(part) if part.is_frame else _filled(part, 0) for part in view.parts()}
+    return Coloring(values, _palette([ORIGINS[Origin.MEASURED][1]]), Legend())
+
+
+def _by_rgb(view: View) -> Coloring | None:
+    missing = [part for part in view.parts() if part.sample.color is None]
+    if len(missing) == len(list(view.parts())):
         return None
-    values = [
-        np.full(len(cloud), NO_VALUE, np.uint8) if colors is None else colors
-        for cloud, colors in zip(clouds, own, strict=True)
-    ]
-    swatches = [("no colour", GREY)] if any(colors is None for colors in own) else []
-    return Coloring(values, _palette([GREY]), Legend("", swatches))
+    values = {
+        part: _filled(part, NO_VALUE) if part.sample.color is None else part.sample.color for part in view.parts()
+    }
+    return Coloring(values, _palette([GREY]), Legend(swatches=[Swatch("no colour", GREY)] if missing else []))
 
 
-def _eight_bit_colors(cloud: PointCloud) -> np.ndarray | None:
-    """LAS files often hold 8-bit values, or only zeros, in their 16-bit fields, so the values decide the range."""
-    colors = cloud.attributes.get("color")
-    if colors is None or colors.shape[1:] not in ((3,), (4,)) or not colors[:, :3].any():
+def _by_origin(view: View) -> Coloring | None:
+    swatches = origin_swatches(view)
+    if not swatches:
         return None
-    values = np.nan_to_num(colors[:, :3].astype(np.float32))
-    full = 65535 if values.max() > 255 else 1 if colors.dtype.kind == "f" and values.max() <= 1 else 255
-    return np.rint(np.clip(values / full, 0, 1) * 255).astype(np.uint8)
-
-
-def _by_origin(clouds: list[PointCloud]) -> Coloring | None:
-    """A cloud that was never restored counts as measured."""
-    own = [_scalar(cloud, "origin") for cloud in clouds]
-    marked = [len(values) > 0 and np.isin(values, list(Origin)).all() for values in own]
-    if not any(marked):
-        return None
-    codes = [
-        values.astype(np.uint8) if known else np.full(len(values), Origin.MEASURED, np.uint8)
-        for values, known in zip(own, marked, strict=True)
-    ]
     palette = _palette([GREY])
-    palette[list(ORIGIN_COLORS)] = list(ORIGIN_COLORS.values())
-    present = [origin for origin in Origin if any((values == origin).any() for values in codes)]
-    return Coloring(codes, palette, Legend("", [(origin.name.lower(), ORIGIN_COLORS[origin]) for origin in present]))
+    palette[list(ORIGINS)] = [color for _, color, _ in ORIGINS.values()]
+    values = {part: _backdrop(part) if part.is_frame else origin_codes(part) for part in view.parts()}
+    return Coloring(values, palette, Legend(swatches=list(swatches.values())))
 
 
-def _by_confidence(clouds: list[PointCloud]) -> Coloring | None:
-    values = [_scalar(cloud, "confidence") for cloud in clouds]
-    if not any(np.isfinite(part).any() for part in values):
+def _by_confidence(view: View) -> Coloring | None:
+    known = {part: part.sample.confidence for part in view.parts() if part.sample.confidence is not None}
+    if not known:
         return None
-    return _ramp("confidence", values, 0, 1, DISTANCE_RAMP[::-1])
+    shares = {part: known.get(part, np.full(len(part.sample.positions), np.nan)) for part in view.parts()}
+    return _ramp(shares, DISTANCE_RAMP[::-1], Legend("confidence", ("0", "1")))
 
 
-def _by_height(scene: Scene) -> Coloring:
-    heights = [panel.cloud.positions @ scene.up for panel in scene.panels]
-    framed = np.concatenate([part[panel.framed] for part, panel in zip(heights, scene.panels, strict=True)])
-    low, high = np.quantile(framed, [0.005, 0.995]) if len(framed) else (0, 0)
-    return _ramp("height", heights, low, high, HEIGHT_RAMP)
+def _by_height(view: View, up: str | None) -> Coloring:
+    ramps, legend = height_scale(view, up)
+    shares = {
+        part: part.layer.positions @ ramps[panel.place][:3] + ramps[panel.place][3]
+        for panel in view.panels
+        for part in panel.parts
+    }
+    return _ramp(shares, HEIGHT_RAMP, legend)
 
 
-def _by_distance(clouds: list[PointCloud], reference: PointCloud) -> Coloring:
-    targets = as_points(reference, REFERENCE_MESH_POINTS, np.random.default_rng(0)).positions
-    targets = targets[np.isfinite(targets).all(axis=1)]
-    if not len(targets):
-        raise PointmendError("the reference has no finite points")
-    tree = KDTree(merge_duplicates(targets)[0], leafsize=32, balanced_tree=False)
-    distances = [tree.query(cloud.positions, eps=0.05)[0] for cloud in clouds]
-    worst = max((np.quantile(part, 0.98) or part.max() for part in distances if len(part)), default=0.0)
-    return _ramp("distance to reference", distances, 0, worst, DISTANCE_RAMP)
+def _by_distance(view: View, name: str, cloud: PointCloud) -> Coloring:
+    reference = Reference(name, cloud)
+    distances, peaks = {}, []
+    for panel in view.panels:
+        for part in panel.parts:
+            distances[part], largest = reference.measure(part.sample)
+            peaks.append((largest, panel.title))
+    cap = max((np.quantile(part, 0.98) or part.max() for part in distances.values() if len(part)), default=0.0)
+    largest, title = max(peaks, key=lambda peak: peak[0])
+    note = f"maximum {largest:.3g}" + (f", in {title}" if len(view.panels) > 1 else "")
+    legend = Legend(f"distance to {name}", _ends(0, cap, 0, largest), note)
+    return _ramp({part: values / (cap or 1.0) for part, values in distances.items()}, DISTANCE_RAMP, legend)
 
 
-def _scalar(cloud: PointCloud, name: str) -> np.ndarray:
-    """The attribute as floats; NaN where the cloud has no such number."""
-    values = cloud.attributes.get(name)
-    if values is None or values.size != len(cloud) or values.dtype.kind not in "iuf":
-        return np.full(len(cloud), np.nan)
-    return values.reshape(-1).astype(np.float64)
+def _ramp(shares: dict[Part, np.ndarray], stops: list[Color], legend: Legend) -> Coloring:
+    """Colour by (N,) places along the ramp, from 0 to 1; NaN stands for no value."""
+    codes = {
+        part: np.nan_to_num(np.rint(np.clip(values, 0, 1) * (NO_VALUE - 1)), nan=NO_VALUE).astype(np.uint8)
+        for part, values in shares.items()
+    }
+    if any((values == NO_VALUE).any() for values in codes.values()):
+        legend.swatches.append(Swatch("no value", GREY))
+    return Coloring(codes, _palette(stops), legend)
 
 
-def _ramp(title: str, values: list[np.ndarray], low: float, high: float, stops: list[Color]) -> Coloring:
+def _ends(low: float, high: float, least: float, most: float) -> tuple[str, str]:
+    """Labels for a ramp from `low` to `high`, marked where values go on beyond it by more than a hundredth."""
     span = (high - low) or 1.0
-    steps = [np.rint(np.clip((part - low) / span, 0, 1) * (NO_VALUE - 1)) for part in values]
-    codes = [np.nan_to_num(part, nan=NO_VALUE).astype(np.uint8) for part in steps]
-    swatches = [("no value", GREY)] if any((part == NO_VALUE).any() for part in codes) else []
     decimals = int(np.clip(2 - np.floor(np.log10(span)), 0, 12))  # three digits of the span, whatever the offset
     first, last = (np.format_float_positional(round(end, decimals) + 0.0, trim="-") for end in (low, high))
-    return Coloring(codes, _palette(stops), Legend(title, swatches, (first, last)))
+    slack = (high - low) / 100
+    return first + (" or less" if least < low - slack else ""), last + (" or more" if most > high + slack else "")
 
 
 def _palette(stops: list[Color]) -> np.ndarray:

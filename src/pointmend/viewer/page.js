@@ -1,8 +1,9 @@
-// The panels, their one camera and the controls. Text from the data is only ever set as text.
+
+// The panels, the legend and the controls. Text from the data is only ever set as text.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const RAMP_END = 254; // the palette's rows run from 0 to here, and the next stands for no value
 
 function decode(text) {
   const letters = atob(text), bytes = new Uint8Array(letters.length);
@@ -14,49 +15,60 @@ function add(parent, tag, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
 }
 
-const panels = data.panels.map(({ title, caption, splats, normals }) => {
+function decodeLayer(encoded) {
+  const layer = { ...encoded, positions: new Float32Array(decode(encoded.positions).buffer), values: {} };
+  layer.count = layer.positions.length / 3;
+  for (const name of ["faces", "radii", "normals"]) if (name in encoded) layer[name] = decode(encoded[name]);
+  const spread = (codes) => (codes.length === 1 ? new Uint8Array(layer.count).fill(codes[0]) : codes);
+  if ("origins" in encoded) layer.origins = spread(decode(encoded.origins));
+  for (const mode in encoded.values) layer.values[mode] = spread(decode(encoded.values[mode]));
+  return layer;
+}
+
+const panels = data.panels.map(({ title, caption, layers, overlay, markers }) => {
   const figure = add(byId("panels"), "figure"), heading = add(figure, "figcaption");
-  add(heading, "strong", { textContent: title, title });
-  add(heading, "small", { textContent: caption });
-  const canvas = add(figure, "canvas", { tabIndex: 0, role: "img", ariaLabel: `${title} ${caption}` });
-  return { canvas, splats: decode(splats), normals: decode(normals), colors: null };
+  add(heading, "strong", { textContent: title });
+  const note = add(add(heading, "small", { textContent: caption }), "span");
+  const room = add(figure, "div", { className: "room" }), stage = add(room, "div", { className: "stage" });
+  const canvas = add(stage, "canvas", { tabIndex: 0, role: "img", ariaLabel: `${title} ${caption}` });
+  markers = markers.map(({ label, corners }) => ({ corners, label: add(stage, "b", { textContent: label }) }));
+  if (overlay) {
+    overlay = decodeLayer(overlay);
+    overlay.colors = new Uint8Array(4 * overlay.count).map((_, at) => data.shading.INK[at % 4] ?? 255);
+  }
+  return { note, room, stage, canvas, markers, overlay, layers: layers.map(decodeLayer) };
 });
 
-let camera, renderer, drawPending;
-
-function cameraAxes() {
-  const a = (camera.azimuth * Math.PI) / 180, e = (camera.elevation * Math.PI) / 180, { sin, cos } = Math;
-  return [
-    [cos(a), sin(a), 0],
-    [-sin(a) * sin(e), cos(a) * sin(e), cos(e)],
-    [sin(a) * cos(e), -cos(a) * cos(e), sin(e)],
-  ];
-}
-
-// CSS pixels per unit of the scene.
-function cameraScale() {
-  const { clientWidth, clientHeight } = panels[0].canvas;
-  return camera.zoom * Math.min(clientWidth / data.extent[0], clientHeight / data.extent[1]);
-}
+const rig = new Rig(redraw), hiddenOrigins = new Set();
+const pose = () => data.poses[byId("up").value];
+const homeCameras = () => pose()[byId("same").checked ? "same" : "each"];
+let renderer, drawPending;
 
 function draw() {
   drawPending = false;
-  const { clientWidth, clientHeight } = panels[0].canvas;
-  if (!clientWidth || !clientHeight) return;
-  const density = Math.min(2, 4096 / Math.max(clientWidth, clientHeight));
-  const width = Math.round(clientWidth * density), height = Math.round(clientHeight * density);
-  const size = 2 ** byId("size").value;
-  const view = { width, height, density, size, axes: cameraAxes(), target: camera.target, scale: cameraScale() * density };
+  if (!rig.width || !rig.height) return;
+  const density = Math.min(2, 4096 / Math.max(rig.width, rig.height));
+  const width = Math.round(rig.width * density), height = Math.round(rig.height * density);
   try {
     // Browsers take old WebGL contexts away when a notebook holds many. The panels keep their pictures meanwhile.
-    if (!renderer || renderer.gl.isContextLost()) renderer = new Renderer(panels, data.shading);
-    panels.forEach(({ canvas, colors }, index) => {
-      if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-      canvas.getContext("2d").drawImage(renderer.draw(index, colors, view), 0, 0);
-    });
+    if (!renderer || renderer.gl.isContextLost()) renderer = new Renderer(data.shading);
+    panels.forEach((panel, index) => drawPanel(panel, rig.cameras[index], { width, height, density }));
   } catch (error) {
     Object.assign(byId("problem"), { textContent: error.message, hidden: false });
   }
+}
+
+function drawPanel({ canvas, layers, overlay, markers }, camera, { width, height, density }) {
+  const view = { width, height, density, size: 2 ** byId("size").value, scale: rig.scale(camera) * density };
+  Object.assign(view, { axes: rig.axes(camera), target: camera.target });
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = canvas.getContext("2d");
+  pen.resetTransform();
+  pen.drawImage(renderer.draw(overlay && byId("overlay").checked ? [...layers, overlay] : layers, view), 0, 0);
+  pen.scale(density, density);
+  if (!byId("boxes").checked) return markers.forEach(({ label }) => (label.hidden = true));
+  const marks = markers.map(({ label, corners }) => ({ label, corners: corners.map((at) => rig.project(camera, at)) }));
+  drawMarkers(pen, marks, data.boxSides, rig.width, rig.height);
 }
 
 function redraw() {
@@ -64,98 +76,136 @@ function redraw() {
   drawPending = true;
 }
 
-function reset() {
-  camera = { ...data.camera, zoom: 1 };
+// Panels stack where they would be too narrow.
+function arrange() {
+  const fitting = Math.floor(innerWidth / (innerWidth < innerHeight ? 340 : 200));
+  byId("panels").style.setProperty("--columns", clamp(fitting, 1, data.columns));
+}
+
+// All get the size of the smallest, whatever their captions take, so that lengths compare.
+function measure() {
+  rig.width = Math.min(...panels.map(({ room }) => room.clientWidth));
+  rig.height = Math.min(...panels.map(({ room }) => room.clientHeight));
+  for (const { stage } of panels) Object.assign(stage.style, { width: `${rig.width}px`, height: `${rig.height}px` });
   redraw();
 }
 
-function orbit(right, down) {
-  camera.azimuth -= 0.4 * right;
-  camera.elevation = clamp(camera.elevation + 0.4 * down, -90, 90);
-  redraw();
-}
-
-function pan(right, down) {
-  const [across, up] = cameraAxes(), scale = cameraScale();
-  camera.target = camera.target.map((value, axis) => value + (down * up[axis] - right * across[axis]) / scale);
-  redraw();
-}
-
-function zoom(factor) {
-  camera.zoom = clamp(camera.zoom * factor, 0.02, 200);
-  redraw();
-}
-
-function listen(canvas) {
-  const pointers = new Map();
-  canvas.addEventListener("pointerdown", (event) => {
-    pointers.set(event.pointerId, event);
-    canvas.setPointerCapture(event.pointerId);
+function heightCodes({ positions, count }, ramp) {
+  return new Uint8Array(count).map((_, row) => {
+    const share = ramp[0] * positions[3 * row] + ramp[1] * positions[3 * row + 1] + ramp[2] * positions[3 * row + 2];
+    return Math.round(clamp(share + ramp[3], 0, 1) * RAMP_END);
   });
-  for (const end of ["pointerup", "pointercancel"]) canvas.addEventListener(end, (event) => pointers.delete(event.pointerId));
-  canvas.addEventListener("pointermove", (event) => {
-    const last = pointers.get(event.pointerId);
-    if (!last) return;
-    pointers.set(event.pointerId, event);
-    const right = event.clientX - last.clientX, down = event.clientY - last.clientY;
-    const other = [...pointers.values()].find((pointer) => pointer !== event);
-    if (other) {
-      const gap = (pointer) => Math.hypot(pointer.clientX - other.clientX, pointer.clientY - other.clientY) || 1;
-      zoom(gap(event) / gap(last));
-      pan(right / 2, down / 2);
-    } else (event.shiftKey || event.buttons > 1 ? pan : orbit)(right, down);
-  });
-  canvas.addEventListener("wheel", (event) => {
-    // Inside a notebook the wheel scrolls the notebook until the cloud is clicked.
-    if (window.parent !== window && !document.hasFocus()) return;
-    event.preventDefault();
-    zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.0015)));
-  }, { passive: false });
-  canvas.addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: [-20, 0], ArrowRight: [20, 0], ArrowUp: [0, -20], ArrowDown: [0, 20] }[event.key];
-    const factor = { "+": 1.2, "=": 1.2, "-": 1 / 1.2 }[event.key];
-    if (event.ctrlKey || event.metaKey || event.altKey || !(step || factor)) return;
-    event.preventDefault();
-    if (step) (event.shiftKey ? pan : orbit)(...step);
-    else zoom(factor);
-  });
-  canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-  canvas.addEventListener("dblclick", reset);
 }
 
-function showLegend({ title, ends, swatches }, palette) {
+// Sets each layer's colours, with an alpha of 0 for what the filters hide.
+function recolor() {
+  const mode = byId("mode").value, palette = decode(data.colorings[mode].palette);
+  const least = Math.round(byId("confidence").value * RAMP_END);
+  panels.forEach(({ layers }, index) => {
+    for (const layer of layers) {
+      const values = mode === "height" ? heightCodes(layer, pose().heightRamps[index]) : layer.values[mode];
+      const isRgb = values.length === 3 * layer.count, source = isRgb ? values : palette;
+      const colors = (layer.colors = new Uint8Array(4 * layer.count)), { confidence } = layer.values;
+      for (let row = 0; row < layer.count; row++) {
+        const start = 3 * (isRgb ? row : values[row]);
+        for (let channel = 0; channel < 3; channel++) colors[4 * row + channel] = source[start + channel];
+        colors[4 * row + 3] = hiddenOrigins.has(layer.origins[row]) || confidence?.[row] < least ? 0 : 255;
+      }
+    }
+  });
+  byId("least").value = Number(byId("confidence").value).toFixed(2);
+  showLegend(mode, palette);
+  redraw();
+}
+
+function showLegend(mode, palette) {
   const legend = byId("legend");
   legend.replaceChildren();
+  // The origins filter in every colouring, but their colours hold only in their own.
+  byId("origins").classList.toggle("coloured", mode === "origin");
+  if (mode === "origin") return;
+  const { title, ends, note, swatches } = mode === "height" ? pose().heightLegend : data.colorings[mode].legend;
   if (ends) {
-    const stops = Array.from({ length: 255 }, (_, row) => `rgb(${palette.subarray(3 * row, 3 * row + 3)})`);
-    add(legend, "small", { textContent: title });
-    add(legend, "span", { textContent: ends[0] });
-    add(legend, "i", { className: "ramp" }).style.background = `linear-gradient(to right, ${stops})`;
-    add(legend, "span", { textContent: ends[1] });
+    const stops = Array.from({ length: RAMP_END + 1 }, (_, row) => `rgb(${palette.subarray(3 * row, 3 * row + 3)})`);
+    add(legend, "span", { textContent: title });
+    const scale = add(legend, "span", { className: "entry" });
+    add(scale, "span", { textContent: ends[0] });
+    add(scale, "i", { className: "ramp" }).style.setProperty("--paint", `linear-gradient(to right, ${stops})`);
+    add(scale, "span", { textContent: ends[1] });
   }
-  for (const [label, color] of swatches) {
-    add(legend, "i").style.background = `rgb(${color})`;
-    add(legend, "span", { textContent: label });
-  }
+  if (note) add(legend, "small", { textContent: note });
+  for (const swatch of swatches) addSwatch(add(legend, "span", { className: "entry" }), swatch);
 }
 
-function recolor() {
-  const coloring = data.colorings[byId("mode").value], palette = decode(coloring.palette);
-  panels.forEach((panel, index) => {
-    const values = decode(coloring.values[index]), isRgb = values.length === panel.normals.length;
-    panel.colors = isRgb ? values : panel.normals.map((_, at) => palette[3 * values[Math.floor(at / 3)] + (at % 3)]);
+function addSwatch(entry, { label, color, count, meaning }) {
+  add(entry, "i").style.setProperty("--paint", `rgb(${color})`);
+  const text = add(entry, "span");
+  add(text, "span", { textContent: `${label} ${count}`.trim(), className: "name" });
+  if (meaning) add(text, "small", { textContent: ` ${meaning}` });
+}
+
+function addOriginButton(code, swatch) {
+  const button = add(byId("origins"), "button", { className: "entry", ariaPressed: true, title: "Show or hide" });
+  addSwatch(button, swatch);
+  button.addEventListener("click", () => {
+    if (!hiddenOrigins.delete(code)) hiddenOrigins.add(code);
+    button.ariaPressed = !hiddenOrigins.has(code);
+    recolor();
   });
-  showLegend(coloring.legend, palette);
-  redraw();
+}
+
+function showNotes() {
+  homeCameras().forEach(({ note }, index) => (panels[index].note.textContent = note && `, ${note}`));
+}
+
+function setUpControls() {
+  const { mode, up, sameScale, overlay } = data.start;
+  for (const name in data.colorings) add(byId("mode"), "option", { textContent: name, selected: name === mode });
+  for (const [value, { label }] of Object.entries(data.poses)) {
+    add(byId("up"), "option", { value, textContent: label, selected: value === up });
+  }
+  for (const [code, swatch] of Object.entries(data.origins)) addOriginButton(Number(code), swatch);
+  byId("same").checked = sameScale;
+  byId("overlay").checked = overlay;
+
+  const control = (id, isUseful, onInput) => {
+    byId(id).closest("label").hidden = !isUseful;
+    byId(id).addEventListener("input", onInput);
+  };
+  control("mode", true, recolor);
+  control("confidence", "confidence" in data.colorings, recolor);
+  control("size", panels.some(({ layers }) => layers.some((layer) => !layer.faces)), redraw);
+  control("overlay", panels.some((panel) => panel.overlay), redraw);
+  control("boxes", panels.some((panel) => panel.markers.length), redraw);
+  control("up", true, () => {
+    rig.reset(homeCameras());
+    recolor();
+  });
+  control("same", panels.length > 1, () => {
+    rig.refit(homeCameras());
+    showNotes();
+  });
+  byId("reset").addEventListener("click", () => rig.reset());
+}
+
+// The hint starts from the device's main pointer, and follows the one that is used.
+function showHint(isTouch) {
+  const wheel = window.parent === window ? "scroll to zoom" : "click, then scroll to zoom";
+  byId("hint").textContent = isTouch
+    ? "Drag to orbit, pinch to zoom, two fingers to pan"
+    : `Drag or arrows to orbit, with shift to pan; ${wheel}`;
 }
 
 document.title = data.panels.map((panel) => panel.title).join(", ") || "pointmend";
-byId("panels").style.gridTemplateColumns = `repeat(${data.columns}, minmax(0, 1fr))`;
-for (const name of Object.keys(data.colorings)) add(byId("mode"), "option", { textContent: name, selected: name === data.mode });
-byId("mode").addEventListener("change", recolor);
-byId("size").addEventListener("input", redraw);
-byId("reset").addEventListener("click", reset);
-panels.forEach((panel) => listen(panel.canvas));
-new ResizeObserver(redraw).observe(panels[0].canvas);
-reset();
+setUpControls();
+showNotes();
+showHint(matchMedia("(pointer: coarse)").matches);
+byId("panels").addEventListener("pointerup", (event) => showHint(event.pointerType !== "mouse"));
+listenToPointers(rig, panels.map((panel) => panel.canvas));
+listenToKeys(rig);
+window.addEventListener("resize", arrange);
+arrange();
+const observer = new ResizeObserver(measure);
+for (const { room } of panels) observer.observe(room);
+rig.reset(homeCameras());
 recolor();

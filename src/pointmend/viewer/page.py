@@ -1,82 +1,112 @@
-"""Clouds side by side in one interactive page that needs no other file."""
+"""A view as one interactive page that needs no other file."""
 
 import base64
 import html
 import json
-from collections.abc import Sequence
+from dataclasses import asdict
 from importlib import resources
 from string import Template
+from typing import Any
 
 import numpy as np
 
 from pointmend.cloud import PointCloud
-from pointmend.viewer import raster
-from pointmend.viewer.colors import colorings
-from pointmend.viewer.pose import view_axes
-from pointmend.viewer.scene import MAX_POINTS, build_scene
+from pointmend.viewer import shading
+from pointmend.viewer.camera import at_same_scale, cameras
+from pointmend.viewer.colors import Coloring, colorings, height_scale, origin_codes, origin_swatches
+from pointmend.viewer.layer import Layer
+from pointmend.viewer.layout import Panel, View, side_by_side
+from pointmend.viewer.options import Options
+from pointmend.viewer.pose import AXES
+from pointmend.viewer.sample import NOTEBOOK
+from pointmend.viewer.scene import BOX_SIDES
 
-NOTEBOOK_POINTS = 20_000
+SCRIPTS = ("renderer.js", "camera.js", "markers.js", "page.js")
 
 
-def page_html(
-    panels: Sequence[tuple[str, PointCloud]],
-    *,
-    color: str = "auto",
-    reference: PointCloud | None = None,
-    up: str | None = None,
-    max_points: int = MAX_POINTS,
-) -> str:
-    """The whole page. It opens in the colouring `color` and offers every other one that the clouds allow."""
-    scene = build_scene(panels, up, max_points)
-    found, mode = colorings(scene, color, reference)
-    axes = view_axes(scene.azimuth, scene.elevation)
-    middle, extent = scene.bounds(axes)
+def page_html(view: View, options: Options) -> str:
+    """The whole page. It opens as `options` say, and offers every other colouring, up axis and fit."""
+    options.check(view)
+    found, mode = colorings(view, options.color, options.reference, options.up)
     data = {
-        "columns": scene.columns,
-        "camera": {"azimuth": scene.azimuth, "elevation": scene.elevation, "target": (middle @ axes).tolist()},
-        "extent": extent.tolist(),
-        "shading": {
-            "background": raster.BACKGROUND,
-            "light": raster.LIGHT.tolist(),
-            "ambient": raster.POINT_LIGHTING[0],
-            "diffuse": raster.POINT_LIGHTING[1],
-            "eyeDome": raster.EYE_DOME,
-            "depthSlack": raster.DEPTH_SLACK,
-            "minRadius": raster.MIN_RADIUS,
+        "columns": view.columns,
+        "shading": {name: value for name, value in vars(shading).items() if name.isupper()},
+        "boxSides": BOX_SIDES,
+        "start": {
+            "mode": mode,
+            "up": options.up or "auto",
+            "sameScale": at_same_scale(view, options.fit),
+            "overlay": options.overlay,
         },
-        "mode": mode,
+        "poses": {up or "auto": _pose(view, up) for up in (None, *AXES)},
         "colorings": {
-            name: {
-                "values": [_encode(values, "u1") for values in coloring.values],
-                "palette": _encode(coloring.palette, "u1"),
-                "legend": vars(coloring.legend),
-            }
+            name: {"palette": _encode(coloring.palette, "u1"), "legend": asdict(coloring.legend)}
             for name, coloring in found.items()
         },
-        "panels": [
-            {
-                "title": panel.title,
-                "caption": panel.caption,
-                "splats": _encode(np.column_stack([panel.positions, panel.radii]), "<f4"),
-                "normals": _encode(np.rint(panel.normals * 127), "i1"),
-            }
-            for panel in scene.panels
-        ],
+        "origins": {code: asdict(swatch) for code, swatch in origin_swatches(view).items()},
+        "panels": [_panel(panel, found) for panel in view.panels],
     }
     # Users' text reaches the page only here. Without a "<" it cannot end its element, and scripts set it as text.
-    payload = json.dumps(data).replace("<", "\\u003c")
-    script = _asset("renderer.js") + _asset("page.js")
+    payload = json.dumps(data, default=np.ndarray.tolist).replace("<", "\\u003c")
+    script = "".join(map(_asset, SCRIPTS))
     return Template(_asset("page.html")).substitute(style=_asset("page.css"), data=payload, script=script)
 
 
 def notebook_html(cloud: PointCloud) -> str:
-    """A notebook's output for a cloud: its summary, and a small page in a frame of its own."""
+    """A notebook's output for a cloud or a mesh: its summary, and a small page in a frame of its own."""
     summary = f'<pre style="white-space:pre-wrap">{html.escape(repr(cloud))}</pre>'
     if not np.isfinite(cloud.positions).all(axis=1).any():
         return summary
-    page = html.escape(page_html([("", cloud)], max_points=NOTEBOOK_POINTS))
-    style = "width:100%;max-width:760px;height:440px;border:0"
+    page = html.escape(page_html(side_by_side([("", cloud)], NOTEBOOK), Options()))
+    style = "width:100%;max-width:760px;height:480px;border:0"
     return f'{summary}<iframe title="Point cloud" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _pose(view: View, up: str | None) -> dict[str, Any]:
+    """All that depends on the up axis, so that the page need not know how views are framed."""
+    ramps, legend = height_scale(view, up)
+    names = {place.up_name for place in view.places}
+    return {
+        "label": up or f"auto ({names.pop() if len(names) == 1 else 'per file'})",
+        "same": [vars(camera) for camera in cameras(view, up, same_scale=True)],
+        "each": [vars(camera) for camera in cameras(view, up, same_scale=False)],
+        "heightRamps": [ramps[panel.place] for panel in view.panels],
+        "heightLegend": asdict(legend),
+    }
+
+
+def _panel(panel: Panel, found: dict[str, Coloring]) -> dict[str, Any]:
+    layers = [
+        _layer(part.layer)
+        | {
+            "origins": _codes(origin_codes(part)),
+            "values": {name: _codes(coloring.values[part]) for name, coloring in found.items() if name != "height"},
+        }
+        for part in panel.parts
+    ]
+    return {
+        "title": panel.title,
+        "caption": panel.caption,
+        "layers": layers,
+        "overlay": panel.overlay and _layer(panel.overlay),
+        "markers": [vars(marker) for marker in panel.markers],
+    }
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    common = {"positions": _encode(layer.positions, "<f4"), "lift": layer.lift}
+    if layer.faces is not None:
+        # WebGL 2 keeps the largest index for restarting a strip.
+        index_bytes = 2 if len(layer.positions) < 2**16 else 4
+        faces = _encode(layer.faces, f"<u{index_bytes}")
+        return common | {"faces": faces, "indexBytes": index_bytes, "inside": layer.inside}
+    assert layer.normals is not None and layer.radii is not None
+    return common | {"radii": _encode(layer.radii, "<f4"), "normals": _encode(np.rint(layer.normals * 127), "i1")}
+
+
+def _codes(values: np.ndarray) -> str:
+    """(N, 3) colours or (N,) codes; one code stands for all if they are equal."""
+    return _encode(values[:1] if values.ndim == 1 and (values == values[:1]).all() else values, "u1")
 
 
 def _encode(values: np.ndarray, dtype: str) -> str:

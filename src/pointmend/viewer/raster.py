@@ -1,56 +1,46 @@
-"""A depth-buffered renderer of splats and triangles. The shaders in `renderer.js` follow the same model."""
+"""A depth-buffered renderer of splats and triangles."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numba
 import numpy as np
 from PIL import Image
 
 from pointmend.geometry.surface import face_normals, unit
+from pointmend.viewer.layer import Layer
+from pointmend.viewer.shading import BACKGROUND, DEPTH_SLACK, EYE_DOME, LIGHT, MESH_LIGHTING, MIN_RADIUS, POINT_LIGHTING
 
-BACKGROUND = (250, 250, 251)
-LIGHT = np.array([-0.35, 0.62, 0.70])
-# (ambient, diffuse). The normals of points are estimates, whose noise would speckle under a harder light.
-POINT_LIGHTING, MESH_LIGHTING = (0.66, 0.42), (0.62, 0.48)
 SUPERSAMPLING = 2
-MIN_RADIUS = 0.8  # pixels
-# Eye-dome lighting: (reach as a share of the scene's radius, strength). The first draws edges, the others hollows.
-EYE_DOME = ((0.004, 0.35), (0.025, 0.35), (0.07, 0.35))
-DEPTH_SLACK = 0.012  # steps smaller than this, such as between neighbouring splats, cast little shade
 
 
-class Canvas:
-    """A colour and a depth buffer. It takes geometry in view axes: right, up and towards the viewer."""
+def draw(
+    layers: Sequence[tuple[Layer, np.ndarray]],
+    axes: np.ndarray,
+    target: np.ndarray,
+    scale: float,
+    size: tuple[int, int],
+) -> Image.Image:
+    """Draw layers with their (N, 3) colours, along the rows of `axes`, at `scale` pixels per unit about `target`."""
+    width, height = (side * SUPERSAMPLING for side in size)
+    scale *= SUPERSAMPLING
+    depth, color = np.full((height, width), np.inf, np.float32), np.zeros((height, width, 3), np.float32)
+    for layer, colors in layers:
+        seen = (layer.positions - target) @ axes.T
+        pixels = seen * [scale, -scale, -scale] + [width / 2, height / 2, -layer.lift * scale]
+        if layer.faces is not None:
+            normals = unit(face_normals(seen, layer.faces))
+            shades = _brightness(normals, MESH_LIGHTING) * np.where(normals[:, 2] < 0, layer.inside, 1)
+            _fill_triangles(pixels, np.ascontiguousarray(layer.faces), colors.astype(np.float32), shades, depth, color)
+        else:
+            assert layer.normals is not None and layer.radii is not None
+            lit = colors * _brightness(layer.normals @ axes.T, POINT_LIGHTING)[:, None]
+            _fill_spheres(pixels, np.maximum(layer.radii * scale, MIN_RADIUS * SUPERSAMPLING), lit, depth, color)
 
-    def __init__(self, size: tuple[int, int], scale: float) -> None:
-        """`size` is the picture's width and height, and `scale` its pixels per unit about the middle."""
-        width, height = (side * SUPERSAMPLING for side in size)
-        self.scale = scale * SUPERSAMPLING
-        self.depth = np.full((height, width), np.inf, np.float32)
-        self.color = np.zeros((height, width, 3), np.float32)
-
-    def splats(self, positions: np.ndarray, normals: np.ndarray, radii: np.ndarray, colors: np.ndarray) -> None:
-        """Draw N points as spheres, each of one shade. `radii` is (N,), and the rest are (N, 3)."""
-        pixel_radii = np.maximum(radii * self.scale, MIN_RADIUS * SUPERSAMPLING).astype(np.float64)
-        lit = colors * _brightness(normals, POINT_LIGHTING)[:, None]
-        _fill_spheres(self._pixels(positions), pixel_radii, lit, self.depth, self.color)
-
-    def triangles(self, positions: np.ndarray, faces: np.ndarray, colors: np.ndarray, inside: float) -> None:
-        """Draw (F, 3) faces, flat-shaded, blending the (V, 3) colours. Back faces have the brightness `inside`."""
-        normals = unit(face_normals(positions, faces))
-        shades = _brightness(normals, MESH_LIGHTING) * np.where(normals[:, 2] < 0, inside, 1)
-        corners = np.ascontiguousarray(faces, np.int64)
-        _fill_triangles(self._pixels(positions), corners, colors.astype(np.float32), shades, self.depth, self.color)
-
-    def image(self) -> Image.Image:
-        covered = np.isfinite(self.depth)
-        shade = _eye_dome(self.depth / np.float32(self.scale), self.scale)
-        image = np.full(self.color.shape, BACKGROUND, np.uint8)
-        image[covered] = np.minimum(self.color[covered] * shade[:, None], 255)
-        return Image.fromarray(image).reduce(SUPERSAMPLING)
-
-    def _pixels(self, positions: np.ndarray) -> np.ndarray:
-        """(N, 3) column, row and depth, all in pixels."""
-        height, width = self.depth.shape
-        return np.ascontiguousarray(positions * [self.scale, -self.scale, -self.scale] + [width / 2, height / 2, 0])
+    covered = np.isfinite(depth)
+    image = np.full((height, width, 3), BACKGROUND, np.uint8)
+    image[covered] = np.minimum(color[covered] * _eye_dome(depth / np.float32(scale), scale)[:, None], 255)
+    return Image.fromarray(image).reduce(SUPERSAMPLING)
 
 
 def _brightness(normals: np.ndarray, lighting: tuple[float, float]) -> np.ndarray:
@@ -59,13 +49,21 @@ def _brightness(normals: np.ndarray, lighting: tuple[float, float]) -> np.ndarra
     return ambient + diffuse * np.where(normals[:, 2] < 0, -1, 1) * (normals @ LIGHT)
 
 
-@numba.njit(cache=True, nogil=True)
+def _compiled(function: Callable) -> Any:
+    """Like `ops.cpu.jit.kernel`, which cannot be had without the seconds that importing torch takes."""
+    try:
+        return numba.njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # there is no folder for the cache
+        return numba.njit(nogil=True)(function)
+
+
+@_compiled
 def _pixel_range(low: float, high: float, count: int) -> tuple[int, int]:
     """The start and stop of the pixels whose centres lie between `low` and `high`."""
     return int(min(max(np.ceil(low - 0.5), 0), count)), int(min(max(np.floor(high + 0.5), 0), count))
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _fill_spheres(pixels: np.ndarray, radii: np.ndarray, lit: np.ndarray, depth: np.ndarray, color: np.ndarray) -> None:
     for point in range(len(pixels)):
         x, y, z, radius = pixels[point, 0], pixels[point, 1], pixels[point, 2], radii[point]
@@ -80,7 +78,7 @@ def _fill_spheres(pixels: np.ndarray, radii: np.ndarray, lit: np.ndarray, depth:
                         color[row, column, channel] = lit[point, channel]
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _fill_triangles(
     pixels: np.ndarray, faces: np.ndarray, colors: np.ndarray, shades: np.ndarray, depth: np.ndarray, color: np.ndarray
 ) -> None:

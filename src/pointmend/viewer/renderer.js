@@ -1,37 +1,71 @@
-// Splats and eye-dome lighting in WebGL 2, following the model of raster.py.
+// Splats, triangles and eye-dome lighting in WebGL 2, with the model and the constants of shading.py.
 "use strict";
 
-const SPLAT_VERTEX = `
-layout(location = 0) in vec4 splat;
-layout(location = 1) in vec3 normal;
-layout(location = 2) in vec3 color;
+// A colour's alpha is 1 where the filters show the point or vertex, and 0 where they hide it.
+const VERTEX = `
+layout(location = 0) in vec3 position;
+layout(location = 1) in vec4 color;
 uniform mat3 axes;
-uniform vec3 target, light;
-uniform vec2 viewport, lighting;
-uniform float scale, size, minRadius;
-out vec3 lit;
-out float depth, radius;
-void main() {
-  vec3 seen = (splat.xyz - target) * axes, facing = normal * axes;
-  lit = color * (lighting.x + lighting.y * dot(facing.z < 0. ? -facing : facing, light));
-  depth = -seen.z;
-  radius = max(splat.w * size, minRadius / scale);
-  gl_PointSize = 2. * radius * scale;
+uniform vec3 target;
+uniform vec2 viewport;
+uniform float scale, lift;
+out vec3 seen;
+void project() {
+  seen = (position - target) * axes + vec3(0., 0., lift);
   gl_Position = vec4(2. * scale * seen.xy / viewport, 0., 1.);
 }`;
 
 // The depth buffer holds d / (|d| + 4), which is fine near the object and has room for any stray.
-const SPLAT_FRAGMENT = `
-in vec3 lit;
-in float depth, radius;
+const FRAGMENT = `
+uniform vec3 light;
+uniform vec2 lighting;
+in vec3 seen;
 out vec4 result;
+void paint(vec3 color, vec3 normal, float depth) {
+  gl_FragDepth = .5 + .5 * depth / (abs(depth) + 4.);
+  result = vec4(color * (lighting.x + lighting.y * dot(normal.z < 0. ? -normal : normal, light)), 1.);
+}`;
+
+const SPLAT_VERTEX = `${VERTEX}
+layout(location = 2) in vec3 normal;
+layout(location = 3) in float spacing;
+uniform float size, minRadius;
+out vec3 tint, facing;
+out float radius;
+void main() {
+  project();
+  tint = color.rgb;
+  facing = normal * axes;
+  radius = max(spacing * size, minRadius / scale);
+  gl_PointSize = 2. * radius * scale;
+  if (color.a < .5) gl_Position.z = 2.;
+}`;
+
+const SPLAT_FRAGMENT = `${FRAGMENT}
+in vec3 tint, facing;
+in float radius;
 void main() {
   vec2 offset = 2. * gl_PointCoord - 1.;
   float bulge = 1. - dot(offset, offset);
   if (bulge < 0.) discard;
-  float d = depth - radius * sqrt(bulge);
-  gl_FragDepth = .5 + .5 * d / (abs(d) + 4.);
-  result = vec4(lit, 1.);
+  paint(tint, facing, -seen.z - radius * sqrt(bulge));
+}`;
+
+// Premultiplied, so that a hidden vertex's colour does not bleed into the half of the triangle that stays.
+const TRIANGLE_VERTEX = `${VERTEX}
+out vec4 tint;
+void main() {
+  project();
+  tint = vec4(color.rgb * color.a, color.a);
+}`;
+
+const TRIANGLE_FRAGMENT = `${FRAGMENT}
+uniform float inside;
+in vec4 tint;
+void main() {
+  vec3 normal = normalize(cross(dFdx(seen), dFdy(seen)));
+  if (tint.a < .5) discard;
+  paint(tint.rgb / tint.a * (gl_FrontFacing ? 1. : inside), normal, -seen.z);
 }`;
 
 const SHADE_VERTEX = `
@@ -65,24 +99,19 @@ void main() {
   result.rgb = textureLod(colors, pixel / viewport, 0.).rgb * exp(-shade);
 }`;
 
-// Draws one cloud at a time on a canvas of its own, from which the page copies each panel.
+// Draws one panel at a time on a canvas of its own, from which the page copies each panel.
 class Renderer {
-  constructor(clouds, shading) {
+  constructor(shading) {
     this.canvas = document.createElement("canvas");
     const gl = (this.gl = this.canvas.getContext("webgl2", { alpha: false, antialias: false, depth: false }));
     if (!gl) throw new Error("This browser has no WebGL 2. Write a .png instead of a page.");
     this.shading = shading;
     this.splatProgram = this.compile(SPLAT_VERTEX, SPLAT_FRAGMENT);
+    this.triangleProgram = this.compile(TRIANGLE_VERTEX, TRIANGLE_FRAGMENT);
     this.shadeProgram = this.compile(SHADE_VERTEX, SHADE_FRAGMENT);
     this.framebuffer = gl.createFramebuffer();
     this.textures = [];
-    this.clouds = clouds.map(({ splats, normals }) => {
-      const vertices = gl.createVertexArray();
-      gl.bindVertexArray(vertices);
-      this.upload(gl.createBuffer(), 0, 4, gl.FLOAT, splats);
-      this.upload(gl.createBuffer(), 1, 3, gl.BYTE, normals);
-      return { vertices, count: normals.length / 3, colorBuffer: gl.createBuffer(), colors: null };
-    });
+    this.uploaded = new Map();
   }
 
   compile(...sources) {
@@ -104,6 +133,24 @@ class Renderer {
     gl.bufferData(gl.ARRAY_BUFFER, values, gl.STATIC_DRAW);
     gl.enableVertexAttribArray(location);
     gl.vertexAttribPointer(location, width, type, type !== gl.FLOAT, 0, 0);
+  }
+
+  // Binds a layer's buffers, and fills those that are new or whose colours have changed.
+  bind(layer) {
+    const gl = this.gl, isNew = !this.uploaded.has(layer);
+    if (isNew) this.uploaded.set(layer, { vertices: gl.createVertexArray(), colorBuffer: gl.createBuffer() });
+    const held = this.uploaded.get(layer);
+    gl.bindVertexArray(held.vertices);
+    if (held.colors !== layer.colors) this.upload(held.colorBuffer, 1, 4, gl.UNSIGNED_BYTE, (held.colors = layer.colors));
+    if (!isNew) return;
+    this.upload(gl.createBuffer(), 0, 3, gl.FLOAT, layer.positions);
+    if (layer.faces) {
+      gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, gl.createBuffer());
+      gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, layer.faces, gl.STATIC_DRAW);
+    } else {
+      this.upload(gl.createBuffer(), 2, 3, gl.BYTE, layer.normals);
+      this.upload(gl.createBuffer(), 3, 1, gl.FLOAT, layer.radii);
+    }
   }
 
   resize(width, height) {
@@ -135,29 +182,38 @@ class Renderer {
     return at;
   }
 
-  draw(index, colors, view) {
-    const { gl, shading } = this, cloud = this.clouds[index];
-    this.resize(view.width, view.height);
-
-    let at = this.use(this.splatProgram, view);
+  drawLayer(layer, view) {
+    const { gl, shading } = this, at = this.use(layer.faces ? this.triangleProgram : this.splatProgram, view);
+    this.bind(layer);
     gl.uniformMatrix3fv(at("axes"), false, view.axes.flat());
     gl.uniform3fv(at("target"), view.target);
-    gl.uniform3fv(at("light"), shading.light);
-    gl.uniform2f(at("lighting"), shading.ambient, shading.diffuse);
-    gl.uniform1f(at("size"), view.size);
-    gl.uniform1f(at("minRadius"), shading.minRadius * view.density);
-    gl.bindVertexArray(cloud.vertices);
-    if (cloud.colors !== colors) this.upload(cloud.colorBuffer, 2, 3, gl.UNSIGNED_BYTE, (cloud.colors = colors));
+    gl.uniform1f(at("lift"), layer.lift);
+    gl.uniform3fv(at("light"), shading.LIGHT);
+    gl.uniform2fv(at("lighting"), layer.faces ? shading.MESH_LIGHTING : shading.POINT_LIGHTING);
+    if (layer.faces) {
+      gl.uniform1f(at("inside"), layer.inside);
+      const type = layer.indexBytes === 2 ? gl.UNSIGNED_SHORT : gl.UNSIGNED_INT;
+      gl.drawElements(gl.TRIANGLES, layer.faces.length / layer.indexBytes, type, 0);
+    } else {
+      gl.uniform1f(at("size"), view.size);
+      gl.uniform1f(at("minRadius"), shading.MIN_RADIUS * view.density);
+      gl.drawArrays(gl.POINTS, 0, layer.count);
+    }
+  }
+
+  draw(layers, view) {
+    const { gl, shading } = this;
+    this.resize(view.width, view.height);
     gl.bindFramebuffer(gl.FRAMEBUFFER, this.framebuffer);
     gl.enable(gl.DEPTH_TEST);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    gl.drawArrays(gl.POINTS, 0, cloud.count);
+    for (const layer of layers) if (layer.count) this.drawLayer(layer, view);
 
-    at = this.use(this.shadeProgram, view);
+    const at = this.use(this.shadeProgram, view);
     gl.uniform1i(at("depths"), 1);
-    gl.uniform3fv(at("background"), shading.background.map((level) => level / 255));
-    gl.uniform2fv(at("eyeDome"), shading.eyeDome.flat());
-    gl.uniform1f(at("depthSlack"), shading.depthSlack);
+    gl.uniform3fv(at("background"), shading.BACKGROUND.map((level) => level / 255));
+    gl.uniform2fv(at("eyeDome"), shading.EYE_DOME.flat());
+    gl.uniform1f(at("depthSlack"), shading.DEPTH_SLACK);
     gl.bindVertexArray(null);
     gl.bindFramebuffer(gl.FRAMEBUFFER, null);
     gl.disable(gl.DEPTH_TEST);

@@ -1,0 +1,152 @@
+"""What a view holds: panels of layers, and the places that they share. Files are laid out here, scenes in `scene.py`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from pointmend.cloud import Origin, PointCloud
+from pointmend.errors import PointmendError
+from pointmend.viewer.layer import Layer, overlay_layer, surface_layer
+from pointmend.viewer.pose import direction, guess_up
+from pointmend.viewer.sample import Detail, Sample, take_sample
+
+MAX_PANELS = 16
+MAX_SIZE_RATIO = 4  # beside a file this many times its size, another is hardly a part of it
+
+
+@dataclass(eq=False)
+class Place:
+    """The ball, in their files' coordinates, around the panels that show one thing. It becomes the unit ball."""
+
+    centre: np.ndarray
+    radius: float
+    up_name: str  # an axis, or "ground"
+    floor: np.ndarray  # (4,) plane with a unit normal, which points up, from which heights are measured
+    sensor: np.ndarray | None
+
+    @classmethod
+    def around(cls, cores: Sequence[np.ndarray], samples: Sequence[Sample]) -> "Place":
+        """The place that holds the (N, 3) `cores`, with what `samples` tell of the ground and the sensor."""
+        centre, radius = ball(np.concatenate(cores))
+        sensor, ground = (_known(samples, name, size) for name, size in (("sensor", 3), ("ground", 4)))
+        if ground is not None and ground[:3].any():
+            return cls(centre, radius or 1.0, "ground", ground / np.linalg.norm(ground[:3]), sensor)
+        up = guess_up([sample.core for sample in samples], sensor)
+        return cls(centre, radius or 1.0, up, np.append(direction(up), 0), sensor)
+
+    def plane(self, up: str | None) -> np.ndarray:
+        """The plane of zero height for the named axis, or the place's own for None."""
+        return self.floor if up is None else np.append(direction(up), 0)
+
+    def into(self, positions: np.ndarray) -> np.ndarray:
+        return np.clip((positions - self.centre) / self.radius, -1e6, 1e6)
+
+
+@dataclass(eq=False)
+class Part:
+    """One cloud or mesh in a panel."""
+
+    sample: Sample
+    layer: Layer
+    is_frame: bool = False  # the surroundings of a scene's objects
+
+
+@dataclass
+class Marker:
+    """An object's label, above its box."""
+
+    label: str
+    corners: np.ndarray  # (8, 3) in the order of `scene.BOX_CORNERS`; (1, 3) for an object without a box
+
+
+@dataclass(eq=False)
+class Panel:
+    title: str
+    caption: str
+    place: Place
+    parts: list[Part]
+    core: np.ndarray  # (M, 3) in the unit ball: what the camera must hold
+    overlay: Layer | None = None  # the scan, to lay over its result
+    markers: list[Marker] = field(default_factory=list)
+
+
+@dataclass
+class View:
+    panels: list[Panel]
+    is_scene: bool = False
+
+    @property
+    def columns(self) -> int:
+        """Up to four panels stand in a row; more fill even rows."""
+        rows = -(-len(self.panels) // 4)
+        return -(-len(self.panels) // rows)
+
+    @property
+    def places(self) -> dict[Place, list[Panel]]:
+        return {one.place: [panel for panel in self.panels if panel.place is one.place] for one in self.panels}
+
+    def parts(self) -> Iterator[Part]:
+        return (part for panel in self.panels for part in panel.parts)
+
+
+def check_panel_count(count: int) -> None:
+    if not 1 <= count <= MAX_PANELS:
+        raise PointmendError(f"a view holds 1 to {MAX_PANELS} clouds, not {count}")
+
+
+def side_by_side(clouds: Sequence[tuple[str, PointCloud]], detail: Detail, together: bool = False) -> View:
+    """A panel for each titled cloud. Those that overlap share a place, and all do if `together`."""
+    check_panel_count(len(clouds))
+    samples = [take_sample(cloud, detail) for _, cloud in clouds]
+    related = [[together or _overlap(first, second) for first in samples] for second in samples]
+    groups = connected_components(np.array(related), directed=False)[1]
+    panels = {}
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        members = [samples[row] for row in rows]
+        place = Place.around([sample.core for sample in members], members)
+        scan = members[0]
+        overlay = overlay_layer(place.into(scan.positions)) if scan.faces is None and len(scan.positions) else None
+        for row, sample in zip(rows, members, strict=True):
+            part = Part(sample, surface_layer(sample, place.into(sample.positions)))
+            laid = None if sample is scan else overlay
+            panels[row] = Panel(clouds[row][0], sample.caption, place, [part], place.into(sample.core), laid)
+    return View([panels[row] for row in sorted(panels)])
+
+
+def ball(positions: np.ndarray) -> tuple[np.ndarray, float]:
+    if not len(positions):
+        return np.zeros(3), 0.0
+    centre = (positions.min(axis=0) + positions.max(axis=0)) / 2
+    return centre, float(np.linalg.norm(positions - centre, axis=1).max())
+
+
+def finite_numbers(value: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Metadata as an array, or None if it is something else: a file may hold anything under a name."""
+    try:
+        numbers = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        return None
+    return numbers if numbers.shape == shape and np.isfinite(numbers).all() else None
+
+
+def _known(samples: Sequence[Sample], name: str, size: int) -> np.ndarray | None:
+    found = (finite_numbers(sample.source.metadata.get(name), (size,)) for sample in samples)
+    return next((numbers for numbers in found if numbers is not None), None)
+
+
+def _overlap(first: Sample, second: Sample) -> bool:
+    """Whether two files can be states of one thing: their bounds meet, and their sizes are alike."""
+    if not len(first.core) or not len(second.core):
+        return False
+    (small, sample), (large, _) = sorted(((_diagonal(s), s) for s in (first, second)), key=lambda pair: pair[0])
+    gap = np.maximum(first.bounds[0] - second.bounds[1], second.bounds[0] - first.bounds[1]).max()
+    is_patch = sample.counts[Origin.GENERATED] == sample.counts.sum()  # new points alone may fill a small hole
+    return bool(gap <= 0.1 * large and (is_patch or large <= MAX_SIZE_RATIO * small))
+
+
+def _diagonal(sample: Sample) -> float:
+    return float(np.linalg.norm(sample.bounds[1] - sample.bounds[0]))
