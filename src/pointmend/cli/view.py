@@ -25,8 +25,9 @@ def command(
     names = [file.name for file in files]
     titles = names if len(set(names)) == len(names) else [str(file) for file in files]
     panels = [(title, read(file)) for title, file in zip(titles, files, strict=True)]
-    truth = None
+    truth, name = None, ""
     if reference is not None:
-        truth = (str(reference) if reference.name in names else reference.name), read(reference)
-    viewer.save(panels, output, color=color, reference=truth, up=up, fit=fit, overlay=overlay)
+        is_ambiguous = any(file.name == reference.name and file != reference for file in files)
+        truth, name = read(reference), str(reference) if is_ambiguous else reference.name
+    viewer.save(panels, output, color=color, reference=truth, reference_name=name, up=up, fit=fit, overlay=overlay)
     print(f"wrote {typer.format_filename(output)}")

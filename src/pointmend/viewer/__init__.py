@@ -9,14 +9,13 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.viewer.camera import check_fit
 from pointmend.viewer.colors import check_mode
-from pointmend.viewer.layout import View, check_panel_count, side_by_side
-from pointmend.viewer.options import Options
+from pointmend.viewer.layout import Options, View, check_panel_count, side_by_side
 from pointmend.viewer.page import notebook_html, page_html
 from pointmend.viewer.pose import check_up
 from pointmend.viewer.sample import PAGE, PICTURE, Detail
 from pointmend.viewer.scene import scene_view
 
-__all__ = ["check_viewable", "notebook_html", "save", "save_scene"]
+__all__ = ["check_viewable", "notebook_html", "save", "save_preview", "save_scene"]
 
 DETAILS = {".png": PICTURE, ".html": PAGE, ".htm": PAGE}
 
@@ -44,25 +43,32 @@ def save(
     path: str | os.PathLike[str],
     *,
     color: str = "auto",
-    reference: tuple[str, PointCloud] | None = None,
+    reference: PointCloud | None = None,
     up: str | None = None,
     fit: str = "auto",
     overlay: bool = False,
-    together: bool = False,
+    reference_name: str = "the reference",
 ) -> None:
     """Write titled clouds and meshes side by side, as a picture or as one offline page, by the suffix of `path`.
 
     Args:
         color: auto, rgb, origin, confidence, distance, height or plain.
-        reference: A name, and the cloud or mesh to measure distance to.
+        reference: The cloud or mesh to measure distance to. The legend calls it `reference_name`.
         up: The axis that points up, such as `z` or `-y`. If None, the `ground` in a cloud's metadata decides, or else
             a guess that heeds its `sensor`.
         fit: `same` for one scale, `each` to fill each panel, or `auto` for one scale among clouds that overlap.
         overlay: Lay the first cloud, the scan, over those that overlap it.
-        together: The clouds are known to show one thing in one set of coordinates, however little they overlap.
     """
     check_viewable(path, panels=len(panels), color=color, has_reference=reference is not None, up=up, fit=fit)
-    _write(side_by_side(panels, _detail(path), together), Options(color, reference, up, fit, overlay), path)
+    _write(side_by_side(panels, _detail(path)), Options(color, reference, up, fit, overlay, reference_name), path)
+
+
+def save_preview(
+    scan: tuple[str, PointCloud], result: tuple[str, PointCloud], path: str | os.PathLike[str], *, up: str | None = None
+) -> None:
+    """Write a titled scan beside its result, under one camera however little they overlap. `up` is as in `save`."""
+    check_viewable(path, up=up)
+    _write(side_by_side([scan, result], _detail(path), together=True), Options(up=up), path)
 
 
 def save_scene(

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
-from pointmend.viewer.distance import Reference
-from pointmend.viewer.layout import Part, Place, View
+from pointmend.geometry.surface import as_points
+from pointmend.viewer.layer import merge_duplicates
+from pointmend.viewer.layout import Options, Part, Place, View
+from pointmend.viewer.sample import Sample
 
 Color = tuple[int, int, int]
 
@@ -25,6 +28,9 @@ NO_VALUE = 255  # the palette's last row; the rows before it are a ramp
 HEIGHT_RAMP = [(74, 96, 190), (76, 160, 214), (96, 200, 170), (200, 222, 110), (252, 206, 92)]
 DISTANCE_RAMP = [(84, 130, 214), (140, 204, 220), (250, 226, 130), (246, 146, 64), (208, 48, 52)]
 MOST_TERMS = 3  # counts of more panels than this are added up
+REFERENCE_POINTS = 500_000  # sampled on a reference mesh
+TOLERANCE = 0.05  # of a distance
+ROWS_AT_ONCE = 1_000_000
 
 
 @dataclass
@@ -68,16 +74,15 @@ def check_mode(color: str, has_reference: bool) -> str:
     return mode
 
 
-def colorings(
-    view: View, color: str, reference: tuple[str, PointCloud] | None, up: str | None
-) -> tuple[dict[str, Coloring], str]:
-    """Every colouring that the view's clouds allow, and the name of the one that `color` asks for."""
-    mode = check_mode(color, reference is not None)
+def colorings(view: View, options: Options) -> tuple[dict[str, Coloring], str]:
+    """Every colouring that the view's clouds allow, and the name of the one that `options` ask for."""
+    reference = options.reference
+    mode = check_mode(options.color, reference is not None)
     candidates = {
-        "distance": None if reference is None else _by_distance(view, *reference),
+        "distance": None if reference is None else _by_distance(view, options.reference_name, reference),
         "origin": _by_origin(view),
         "rgb": _by_rgb(view),
-        "height": _by_height(view, up),
+        "height": _by_height(view, options.up),
         "confidence": _by_confidence(view),
         "plain": _plain(view),
     }
@@ -186,8 +191,31 @@ def _by_height(view: View, up: str | None) -> Coloring:
     return _ramp(shares, HEIGHT_RAMP, legend)
 
 
+class _Reference:
+    """A cloud or a mesh to measure distances to."""
+
+    def __init__(self, name: str, cloud: PointCloud) -> None:
+        targets = as_points(cloud, REFERENCE_POINTS, np.random.default_rng(0)).positions
+        targets = targets[np.isfinite(targets).all(axis=1)]
+        if not len(targets):
+            raise PointmendError(f"{name}: the reference has no finite points")
+        self.tree = KDTree(merge_duplicates(targets)[0], leafsize=32, balanced_tree=False)
+
+    def measure(self, sample: Sample) -> tuple[np.ndarray, float]:
+        """The (N,) distances of what is drawn, and the largest in the whole source, which thinning may have missed."""
+        distances = self.tree.query(sample.positions, eps=TOLERANCE)[0]
+        largest = distances.max(initial=0.0)
+        for start in range(0, len(sample.source) if sample.reduced else 0, ROWS_AT_ONCE):
+            points = sample.source.positions[start : start + ROWS_AT_ONCE]
+            points = points[np.isfinite(points).all(axis=1)]
+            # A careless search is quick and can only overstate, so it clears most points.
+            doubtful = points[self.tree.query(points, eps=100)[0] > largest]
+            largest = self.tree.query(doubtful, eps=TOLERANCE)[0].max(initial=largest)
+        return distances, float(largest)
+
+
 def _by_distance(view: View, name: str, cloud: PointCloud) -> Coloring:
-    reference = Reference(name, cloud)
+    reference = _Reference(name, cloud)
     distances, peaks = {}, []
     for panel in view.panels:
         for part in panel.parts:

@@ -1,4 +1,4 @@
-"""A sample as the renderers take it: placed in the view's unit ball, with a splat for each point."""
+"""What both renderers take: the shading model, and samples placed in the view's unit ball as splats or triangles."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,17 @@ MAX_SPLAT = 0.03
 THINNED_SPLAT_GROWTH = 1.4  # closes the gaps that our own random thinning leaves
 OVERLAY_POINTS, OVERLAY_RADIUS, OVERLAY_LIFT = 8_000, 0.003, 0.03
 INSIDE = 0.7  # brightness of a restored mesh's back faces, which show where a part is hidden
+
+# The shading model, which `raster.py` follows for pictures and `renderer.js` for pages.
+BACKGROUND = (250, 250, 251)
+INK = (32, 37, 46)
+LIGHT = (-0.35, 0.62, 0.70)  # in view axes
+# (ambient, diffuse). The normals of points are estimates, whose noise would speckle under a harder light.
+POINT_LIGHTING, MESH_LIGHTING = (0.66, 0.42), (0.62, 0.48)
+MIN_RADIUS = 0.8  # pixels
+# Eye-dome lighting: (reach as a share of the view's radius, strength). The first draws edges, the others hollows.
+EYE_DOME = ((0.004, 0.35), (0.025, 0.35), (0.07, 0.35))
+DEPTH_SLACK = 0.012  # steps smaller than this, such as between neighbouring splats, cast little shade
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""What a view holds: panels of layers, and the places that they share. Files are laid out here, scenes in `scene.py`."""
+"""What a view holds: panels of layers, and the places that they share. `scene.py` lays out scenes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
 from pointmend.viewer.layer import Layer, overlay_layer, surface_layer
-from pointmend.viewer.pose import direction, guess_up
+from pointmend.viewer.pose import check_up, direction, guess_up
 from pointmend.viewer.sample import Detail, Sample, take_sample
 
 MAX_PANELS = 16
@@ -90,6 +90,25 @@ class View:
 
     def parts(self) -> Iterator[Part]:
         return (part for panel in self.panels for part in panel.parts)
+
+
+@dataclass
+class Options:
+    """The arguments of `viewer.save`. A picture keeps them; on a page they set the controls."""
+
+    color: str = "auto"
+    reference: PointCloud | None = None
+    up: str | None = None
+    fit: str = "auto"
+    overlay: bool = False
+    reference_name: str = "the reference"
+
+    def __post_init__(self) -> None:
+        self.up = None if self.up is None else check_up(self.up)
+
+    def check(self, view: View) -> None:
+        if self.overlay and not any(panel.overlay for panel in view.panels):
+            raise PointmendError("--overlay needs a scan of points, followed by a file that overlaps it")
 
 
 def check_panel_count(count: int) -> None:

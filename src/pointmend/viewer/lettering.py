@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pointmend.viewer.colors import NO_VALUE, Coloring
+from pointmend.viewer.layer import BACKGROUND, INK
 from pointmend.viewer.scene import BOX_CORNERS, BOX_SIDES
-from pointmend.viewer.shading import BACKGROUND, INK
 
 SAMPLING = 3
 FAINT_INK = (104, 112, 124)

@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from pointmend.cloud import PointCloud
-from pointmend.viewer import shading
+from pointmend.viewer import layer as drawing
 from pointmend.viewer.camera import at_same_scale, cameras
 from pointmend.viewer.colors import Coloring, colorings, height_scale, origin_codes, origin_swatches
 from pointmend.viewer.layer import Layer
-from pointmend.viewer.layout import Panel, View, side_by_side
-from pointmend.viewer.options import Options
+from pointmend.viewer.layout import Options, Panel, View, side_by_side
 from pointmend.viewer.pose import AXES
 from pointmend.viewer.sample import NOTEBOOK
 from pointmend.viewer.scene import BOX_SIDES
@@ -27,10 +26,10 @@ SCRIPTS = ("renderer.js", "camera.js", "markers.js", "page.js")
 def page_html(view: View, options: Options) -> str:
     """The whole page. It opens as `options` say, and offers every other colouring, up axis and fit."""
     options.check(view)
-    found, mode = colorings(view, options.color, options.reference, options.up)
+    found, mode = colorings(view, options)
     data = {
         "columns": view.columns,
-        "shading": {name: value for name, value in vars(shading).items() if name.isupper()},
+        "shading": {name: value for name, value in vars(drawing).items() if name.isupper()},
         "boxSides": BOX_SIDES,
         "start": {
             "mode": mode,

@@ -10,10 +10,9 @@ from pointmend.errors import PointmendError
 from pointmend.viewer import lettering, raster
 from pointmend.viewer.camera import Camera, at_same_scale, cameras
 from pointmend.viewer.colors import Coloring, Swatch, colorings
-from pointmend.viewer.layout import Panel, View, side_by_side
-from pointmend.viewer.options import Options
+from pointmend.viewer.layer import BACKGROUND, INK
+from pointmend.viewer.layout import Options, Panel, View, side_by_side
 from pointmend.viewer.sample import PICTURE
-from pointmend.viewer.shading import BACKGROUND, INK
 
 MIN_SIDE, MAX_SIDE = 64, 4096
 PANEL_SIZE, SCENE_SIZE = (720, 540), (1280, 800)
@@ -23,7 +22,7 @@ def render(
     panels: Sequence[tuple[str, PointCloud]],
     *,
     color: str = "auto",
-    reference: tuple[str, PointCloud] | None = None,
+    reference: PointCloud | None = None,
     up: str | None = None,
     fit: str = "auto",
     overlay: bool = False,
@@ -54,7 +53,7 @@ def picture(
 ) -> Image.Image:
     options.check(view)
     width, height = size = size or (SCENE_SIZE if view.is_scene else PANEL_SIZE)
-    found, mode = colorings(view, options.color, options.reference, options.up)
+    found, mode = colorings(view, options)
     coloring = found[mode]
     if options.overlay:
         coloring.legend.swatches.append(Swatch("scan", INK))

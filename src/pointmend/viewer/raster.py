@@ -1,15 +1,22 @@
 """A depth-buffered renderer of splats and triangles."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numba
 import numpy as np
 from PIL import Image
 
 from pointmend.geometry.surface import face_normals, unit
-from pointmend.viewer.layer import Layer
-from pointmend.viewer.shading import BACKGROUND, DEPTH_SLACK, EYE_DOME, LIGHT, MESH_LIGHTING, MIN_RADIUS, POINT_LIGHTING
+from pointmend.ops.cpu.jit import compiled
+from pointmend.viewer.layer import (
+    BACKGROUND,
+    DEPTH_SLACK,
+    EYE_DOME,
+    LIGHT,
+    MESH_LIGHTING,
+    MIN_RADIUS,
+    POINT_LIGHTING,
+    Layer,
+)
 
 SUPERSAMPLING = 2
 
@@ -49,21 +56,13 @@ def _brightness(normals: np.ndarray, lighting: tuple[float, float]) -> np.ndarra
     return ambient + diffuse * np.where(normals[:, 2] < 0, -1, 1) * (normals @ LIGHT)
 
 
-def _compiled(function: Callable) -> Any:
-    """Like `ops.cpu.jit.kernel`, which cannot be had without the seconds that importing torch takes."""
-    try:
-        return numba.njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # there is no folder for the cache
-        return numba.njit(nogil=True)(function)
-
-
-@_compiled
+@compiled
 def _pixel_range(low: float, high: float, count: int) -> tuple[int, int]:
     """The start and stop of the pixels whose centres lie between `low` and `high`."""
     return int(min(max(np.ceil(low - 0.5), 0), count)), int(min(max(np.floor(high + 0.5), 0), count))
 
 
-@_compiled
+@compiled
 def _fill_spheres(pixels: np.ndarray, radii: np.ndarray, lit: np.ndarray, depth: np.ndarray, color: np.ndarray) -> None:
     for point in range(len(pixels)):
         x, y, z, radius = pixels[point, 0], pixels[point, 1], pixels[point, 2], radii[point]
@@ -78,7 +77,7 @@ def _fill_spheres(pixels: np.ndarray, radii: np.ndarray, lit: np.ndarray, depth:
                         color[row, column, channel] = lit[point, channel]
 
 
-@_compiled
+@compiled
 def _fill_triangles(
     pixels: np.ndarray, faces: np.ndarray, colors: np.ndarray, shades: np.ndarray, depth: np.ndarray, color: np.ndarray
 ) -> None:

@@ -1,4 +1,4 @@
-// Splats, triangles and eye-dome lighting in WebGL 2, with the model and the constants of shading.py.
+// Splats, triangles and eye-dome lighting in WebGL 2, with the model and the constants of layer.py.
 "use strict";
 
 // A colour's alpha is 1 where the filters show the point or vertex, and 0 where they hide it.
