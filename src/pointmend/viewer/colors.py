@@ -10,7 +10,7 @@ from pointmend.errors import PointmendError
 from pointmend.geometry.surface import as_points
 from pointmend.viewer.layer import merge_duplicates
 from pointmend.viewer.layout import Options, Part, Place, View
-from pointmend.viewer.sample import Sample
+from pointmend.viewer.sample import Sample, counted
 
 Color = tuple[int, int, int]
 
@@ -27,6 +27,7 @@ ORIGINS = {
 NO_VALUE = 255  # the palette's last row; the rows before it are a ramp
 HEIGHT_RAMP = [(74, 96, 190), (76, 160, 214), (96, 200, 170), (200, 222, 110), (252, 206, 92)]
 DISTANCE_RAMP = [(84, 130, 214), (140, 204, 220), (250, 226, 130), (246, 146, 64), (208, 48, 52)]
+NOUNS = {False: ("point", "points"), True: ("vertex", "vertices")}
 MOST_TERMS = 3  # counts of more panels than this are added up
 REFERENCE_POINTS = 500_000  # sampled on a reference mesh
 TOLERANCE = 0.05  # of a distance
@@ -111,7 +112,7 @@ def origin_swatches(view: View) -> dict[int, Swatch]:
             kinds = sorted({is_mesh for _, is_mesh in terms})
             terms = [(sum(count for count, is_mesh in terms if is_mesh == kind), kind) for kind in kinds]
         if terms:
-            text = " + ".join(f"{count:,}{' vertices' if is_mesh else ''}" for count, is_mesh in terms)
+            text = " + ".join(counted(count, *NOUNS[is_mesh]) for count, is_mesh in terms)
             swatches[int(code)] = Swatch(label, color, text, meaning)
     return swatches
 

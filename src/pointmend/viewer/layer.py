@@ -12,7 +12,8 @@ from pointmend.viewer.sample import Sample
 NEIGHBOURS = 12
 MAX_SPLAT = 0.03
 THINNED_SPLAT_GROWTH = 1.4  # closes the gaps that our own random thinning leaves
-OVERLAY_POINTS, OVERLAY_RADIUS, OVERLAY_LIFT = 8_000, 0.003, 0.03
+OVERLAY_SPACING, OVERLAY_RADIUS, OVERLAY_LIFT = 0.02, 0.0035, 0.03
+OVERLAY_POINTS = 30_000
 INSIDE = 0.7  # brightness of a restored mesh's back faces, which show where a part is hidden
 
 # The shading model, which `raster.py` follows for pictures and `renderer.js` for pages.
@@ -51,8 +52,10 @@ def surface_layer(sample: Sample, positions: np.ndarray, lift: float = 0.0) -> L
 
 def overlay_layer(positions: np.ndarray, size: float = 1.0) -> Layer:
     """Dots few and fine enough to see a surface through, for an object whose radius is `size`."""
-    if len(positions) > OVERLAY_POINTS:
-        positions = np.random.default_rng(0).choice(positions, OVERLAY_POINTS, replace=False)
+    # One point of each voxel: thinning at random would leave dense parts black, and lose the strays.
+    positions = np.random.default_rng(0).permutation(positions)
+    voxels = np.floor(positions / (OVERLAY_SPACING * size or 1.0)) @ np.sqrt([2, 3, 5])
+    positions = positions[np.sort(np.unique(voxels, return_index=True)[1])[:OVERLAY_POINTS]]
     radii = np.full(len(positions), OVERLAY_RADIUS * size)
     return Layer(positions, None, np.zeros_like(positions), radii, OVERLAY_LIFT * size)
 

@@ -108,7 +108,7 @@ class Options:
 
     def check(self, view: View) -> None:
         if self.overlay and not any(panel.overlay for panel in view.panels):
-            raise PointmendError("--overlay needs a scan of points, followed by a file that overlaps it")
+            raise PointmendError("--overlay needs a scan, followed by a file that overlaps it")
 
 
 def check_panel_count(count: int) -> None:
@@ -128,7 +128,7 @@ def side_by_side(clouds: Sequence[tuple[str, PointCloud]], detail: Detail, toget
         members = [samples[row] for row in rows]
         place = Place.around([sample.core for sample in members], members)
         scan = members[0]
-        overlay = overlay_layer(place.into(scan.positions)) if scan.faces is None and len(scan.positions) else None
+        overlay = overlay_layer(place.into(scan.positions)) if len(members) > 1 and len(scan.positions) else None
         for row, sample in zip(rows, members, strict=True):
             part = Part(sample, surface_layer(sample, place.into(sample.positions)))
             laid = None if sample is scan else overlay

@@ -191,15 +191,15 @@ function setUpControls() {
 // The hint starts from the device's main pointer, and follows the one that is used.
 function showHint(isTouch) {
   const wheel = window.parent === window ? "scroll to zoom" : "click, then scroll to zoom";
+  const overflows = byId("panels").scrollHeight > byId("panels").clientHeight + 1;
   byId("hint").textContent = isTouch
-    ? "Drag to orbit, pinch to zoom, two fingers to pan"
+    ? `Drag to orbit, pinch to zoom, two fingers to pan${overflows ? "; drag a title to reach more files" : ""}`
     : `Drag or arrows to orbit, with shift to pan; ${wheel}`;
 }
 
 document.title = data.panels.map((panel) => panel.title).join(", ") || "pointmend";
 setUpControls();
 showNotes();
-showHint(matchMedia("(pointer: coarse)").matches);
 byId("panels").addEventListener("pointerup", (event) => showHint(event.pointerType !== "mouse"));
 listenToPointers(rig, panels.map((panel) => panel.canvas));
 listenToKeys(rig);
@@ -209,3 +209,4 @@ const observer = new ResizeObserver(measure);
 for (const { room } of panels) observer.observe(room);
 rig.reset(homeCameras());
 recolor();
+showHint(matchMedia("(pointer: coarse)").matches);

@@ -70,8 +70,8 @@ def take_sample(cloud: PointCloud, detail: Detail) -> Sample:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def _finite_faces(cloud: PointCloud, finite: np.ndarray) -> np.ndarray:
