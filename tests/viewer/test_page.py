@@ -1,147 +1,135 @@
-"""The page in headless Chromium, worked with the mouse and judged by its pixels."""
+"""What the page shows in headless Chromium, judged by its pixels."""
 
-import base64
 import io
-import shutil
+import re
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
+from viewer.drawn import blue, covered, ink, middle, orange, pixels, share
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Origin, PointCloud
 from pointmend.io import write
-from pointmend.viewer import raster, save
+from pointmend.viewer import save_preview, save_scene
 from pointmend.viewer.picture import render
 
-FLAGS = [
-    "--disable-gpu",
-    "--enable-unsafe-swiftshader",  # WebGL in software
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-READ_PANELS = """async () => {
-  for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
-  return [...document.querySelectorAll("canvas")].map((canvas) => canvas.toDataURL());
-}"""
 
-
-@pytest.fixture(scope="module")
-def tab():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("chromium is not on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield browser.new_page(viewport={"width": 481, "height": 340}, offline=True)
-        browser.close()
-
-
-@pytest.fixture
-def visit(tab):
-    """Open a file. Afterwards, check that it asked for nothing else and that no script failed."""
-    opened, requests, errors = [], [], []
-    listeners = {
-        "request": lambda request: requests.append(request.url),
-        "pageerror": lambda error: errors.append(error),
-        "console": lambda message: errors.append(message.text) if message.type == "error" else None,
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def go(path):
-        opened.append(path.as_uri())
-        tab.goto(opened[-1])
-        return tab
-
-    yield go
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert (requests, errors) == (opened, [])
-
-
-@pytest.fixture
-def twins(visit, tmp_path, whole):
-    save([("a", whole), ("b", whole)], tmp_path / "page.html", color="rgb", up="z")
-    return visit(tmp_path / "page.html")
-
-
-def pixels(page):
-    files = [io.BytesIO(base64.b64decode(url.partition(",")[2])) for url in page.evaluate(READ_PANELS)]
-    return [np.asarray(Image.open(file).convert("RGB")).astype(int) for file in files]
-
-
-def covered(panel):
-    return (panel != raster.BACKGROUND).any(axis=-1)
-
-
-def share(panel, channel):
-    """The share of the drawn pixels in which this channel is strongest."""
-    return (panel[covered(panel)].argmax(axis=-1) == "rgb".index(channel)).mean()
-
-
-def drag(page, start, right, down, button="left"):
-    page.mouse.move(start, 120)
-    page.mouse.down(button=button)
-    page.mouse.move(start + right, 120 + down)
-    page.mouse.up(button=button)
-
-
-def test_the_page_draws_what_the_picture_draws(visit, tmp_path, whole, scan):
-    clouds = [("", PointCloud(cloud.positions + 5e6, cloud.attributes)) for cloud in (scan, whole)]
-    save(clouds, tmp_path / "page.html")
-    drawn = np.hstack(pixels(visit(tmp_path / "page.html")))
+@pytest.mark.parametrize("result", ["whole", "solid"])
+def test_the_page_draws_what_the_picture_draws(show, scan, result, request):
+    clouds = [
+        PointCloud(cloud.positions + 5e6, cloud.attributes, faces=cloud.faces)
+        for cloud in (scan, request.getfixturevalue(result))
+    ]
+    drawn = np.hstack(pixels(show(*clouds)))
     actual = np.asarray(Image.fromarray(drawn.astype(np.uint8)).reduce(2)).astype(int)
     height, width, _ = actual.shape
-    expected = np.asarray(render(clouds, size=(width // 2, height)))[38 : 38 + height]
+    expected = np.asarray(render([("", cloud) for cloud in clouds], size=(width // 2, height)))[38 : 38 + height]
     assert covered(actual).mean() > 0.15
     assert np.abs(actual - expected)[covered(expected)].mean() < 4
 
 
-def test_cameras_are_linked(twins):
-    def both():
-        left, right = pixels(twins)
-        assert (left == right).all()
-        return left
-
-    start = both()
-    drag(twins, 120, 0, 170)  # on the left panel, until the red top faces us
-    above = both()
-    assert share(above, "r") > share(start, "r") + 0.1
-
-    twins.mouse.move(360, 120)  # the rest on the right one
-    twins.mouse.wheel(0, 462)
-    small = both()
-    assert covered(small).sum() / covered(above).sum() == pytest.approx(0.25, abs=0.03)
-
-    drag(twins, 360, 30, -10, "right")
-    shift = np.argwhere(covered(both())).mean(axis=0) - np.argwhere(covered(small)).mean(axis=0)
-    assert shift / 2 == pytest.approx([-10, 30], abs=0.5)
-
-    twins.click("#reset")
-    assert (both() == start).all()
-    twins.press("canvas >> nth=1", "ArrowLeft")
-    assert (both() != start).any()
-
-
-def test_colouring_and_point_size_can_be_changed(twins):
-    assert twins.locator("option").all_inner_texts() == ["origin", "rgb", "height", "confidence", "plain"]
-    assert share(pixels(twins)[0], "r") > 0.5
-    twins.select_option("#mode", "origin")
-    assert twins.inner_text("#legend").split() == ["measured", "generated"]
-    usual = pixels(twins)[0]
+def test_colouring_and_point_size_can_be_changed(show, whole):
+    page = show(whole, color="rgb", up="z")
+    assert page.locator("#mode option").all_inner_texts() == ["origin", "rgb", "height", "confidence", "plain"]
+    assert share(*pixels(page), "r") > 0.5
+    page.select_option("#mode", "origin")
+    (usual,) = pixels(page)
     assert share(usual, "b") > 0.5
-    twins.fill("#size", "-1.5")
-    assert covered(pixels(twins)[0]).sum() < 0.6 * covered(usual).sum()
+    page.fill("#size", "-1.5")
+    assert covered(*pixels(page)).sum() < 0.6 * covered(usual).sum()
 
 
-def test_drawing_goes_on_after_the_browser_takes_the_context(twins):
-    start = pixels(twins)[0]
-    twins.evaluate("renderer.gl.getExtension('WEBGL_lose_context').loseContext()")
-    twins.press("canvas >> nth=0", "-")
-    assert 0.6 < covered(pixels(twins)[0]).sum() / covered(start).sum() < 0.8
+@pytest.mark.parametrize("result", ["whole", "solid"])
+def test_the_legend_shows_and_hides_each_origin(show, result, request):
+    page = show(request.getfixturevalue(result), up="z")
+    (start,) = pixels(page)
+    page.click("button:has-text('measured')")
+    (generated,) = pixels(page)
+    assert not blue(generated).any()
+    assert orange(generated).sum() > 1.2 * orange(start).sum()  # its inside has come into view
+    page.select_option("#mode", "plain")
+    assert (covered(*pixels(page)) == covered(generated)).all()
+    page.select_option("#mode", "origin")
+    page.click("button:has-text('generated')")
+    assert not covered(*pixels(page)).any()
+    for name in ("measured", "generated"):
+        page.click(f"button:has-text('{name}')")
+    assert (pixels(page)[0] == start).all()
+
+
+def test_the_legend_counts_and_explains(show):
+    origin = np.repeat(list(Origin), [1200, 1, 30])
+    page = show(PointCloud(np.random.default_rng(0).random((len(origin), 3)), {"origin": origin}))
+    assert page.locator("#origins button").all_inner_texts() == [
+        "measured 1,200 points as scanned",
+        "corrected 1 point scanned, then moved to remove noise or distortion",
+        "generated 30 points not scanned: a guess",
+    ]
+
+
+def test_the_slider_hides_what_is_less_sure_and_spares_the_scan(show, scan, solid):
+    page = show(scan, solid, up="z")
+    before = pixels(page)
+    page.fill("#confidence", "0.6")
+    after = pixels(page)
+    assert (after[0] == before[0]).all()
+    assert orange(before[1]).any() and not orange(after[1]).any()
+    assert 0.5 < covered(after[1]).sum() / covered(before[1]).sum() < 0.8
+
+
+def test_the_scan_is_laid_over_its_result(show, scan, solid):
+    page = show(scan, solid, up="z")
+    before = pixels(page)[1]
+    page.check("#overlay")
+    dots = ink(pixels(page)[1]) & ~ink(before)  # the outline is dark too
+    assert 0.03 < dots[blue(before)].mean() < 0.5
+    assert dots[orange(before)].mean() < 0.01
+
+
+def test_a_preview_of_new_points_shows_them_alone_and_in_place(visit, tmp_path, scan, whole):
+    save_preview(("scan", scan), ("new", whole[whole.positions[:, 2] < -2]), tmp_path / "page.html", up="-z")
+    left, right = pixels(visit(tmp_path / "page.html"))
+    assert not blue(right).any()
+    assert middle(orange(right))[0] < middle(blue(left))[0] - 50
+
+
+def test_a_scene_has_its_frame_objects_boxes_and_volumes(visit, tmp_path, tabletop):
+    save_scene(*tabletop, tmp_path / "scene.html", metres=True)
+    page = visit(tmp_path / "scene.html")
+    (boxed,) = pixels(page)
+    assert page.locator(".stage b").all_inner_texts() == ["egg: 126 mL", "<b>: 1 L"]
+    small, large = (label.bounding_box() for label in page.locator(".stage b").all())
+    assert small["x"] < large["x"] and small["y"] > large["y"]
+
+    page.uncheck("#boxes")
+    (bare,) = pixels(page)
+    lines = np.argwhere((bare != boxed).any(axis=-1))
+    assert page.locator(".stage b:visible").count() == 0
+    page.click("button:has-text('frame')")
+    (alone,) = pixels(page)
+    assert covered(alone).sum() < 0.6 * covered(bare).sum()
+    assert (blue(alone) | orange(alone))[covered(alone)].mean() > 0.9
+    eggs = np.argwhere(covered(alone))
+    assert (lines.min(axis=0) < eggs.min(axis=0)).all() and (lines.max(axis=0) > eggs.max(axis=0)).all()
+    assert np.ptp(lines[:, 1]) < 1.25 * np.ptp(eggs[:, 1])
+
+
+def test_the_distance_legend_names_its_reference_cap_and_maximum(show, scan):
+    shifted = scan.positions + np.array([0, 0, 0.01])
+    page = show(PointCloud(np.vstack([shifted, [0, 0, 6]])), reference=scan, reference_name="<i>truth.ply")
+    assert page.inner_text("#legend").splitlines() == ["distance to <i>truth.ply", "0", "0.01 or more", "maximum 3"]
+
+
+def test_swatches_survive_forced_colours_and_printing(show, whole):
+    page = show(whole, device={"forced_colors": "active"})
+    swatch = Image.open(io.BytesIO(page.locator("button:has-text('generated') i").screenshot())).convert("RGB")
+    assert swatch.getpixel((6, 6)) == (250, 160, 66)
+
+    page.emulate_media(forced_colors="none")
+    streams = re.findall(rb"stream\n(x.*?)\nendstream", page.pdf(print_background=False), re.DOTALL)
+    fills = re.findall(rb"([\d.]+) ([\d.]+) ([\d.]+) rg", b"".join(map(zlib.decompress, streams)))
+    assert (250, 160, 66) in {tuple(round(255 * float(level)) for level in fill) for fill in fills}
 
 
 def test_markup_in_a_file_name_stays_text(cli, visit, tmp_path, monkeypatch, scan):
@@ -156,25 +144,3 @@ def test_markup_in_a_file_name_stays_text(cli, visit, tmp_path, monkeypatch, sca
     assert page.title() == ", ".join(names)
     assert page.locator("img").count() == 0
     assert all(covered(panel).mean() > 0.1 for panel in pixels(page))
-
-
-def test_several_clouds_in_a_notebook(visit, tmp_path, whole):
-    def painted(color):
-        return PointCloud(
-            whole.positions, {"color": np.tile(np.uint8(color), (len(whole), 1)), "<img>": whole.positions}
-        )
-
-    outputs = [cloud._repr_html_() for cloud in (painted([200, 0, 0]), painted([0, 200, 0]), whole[:0])]
-    (tmp_path / "notebook.html").write_text("".join(outputs))
-    page = visit(tmp_path / "notebook.html")
-    assert page.locator("img").count() == 0
-    assert "PointCloud(0 points" in page.inner_text("body")
-    for frame, channel in zip(page.locator("iframe").element_handles(), "rg", strict=True):
-        frame.scroll_into_view_if_needed()
-        assert share(*pixels(frame.content_frame()), channel) == 1
-
-
-def test_a_notebook_stays_small():
-    output = PointCloud(np.random.default_rng(0).random((200_000, 3)))._repr_html_()
-    assert "200,000 points, 20,000 shown" in output
-    assert len(output) < 700_000

@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
+import trimesh
+from PIL import Image
+from scipy.spatial.transform import Rotation
+from viewer.drawn import blue, covered, middle, orange, span
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.viewer import raster
+from pointmend.viewer import save_scene
 from pointmend.viewer.picture import render
+from pointmend.viewer.sample import Detail, take_sample
 
 SIDE, HEADER = 160, 38
 
@@ -14,14 +19,6 @@ def panels(*clouds, **options):
     options = {"up": "z", "azimuth": 0, "elevation": 0} | options
     image = np.asarray(render([("title", cloud) for cloud in clouds], size=SIDE, **options)).astype(int)
     return np.split(image[HEADER : HEADER + SIDE], len(clouds), axis=1)
-
-
-def covered(pixels):
-    return (pixels != raster.BACKGROUND).any(axis=-1)
-
-
-def span(pixels):
-    return np.ptp(np.argwhere(covered(pixels)), axis=0)
 
 
 def strongest_channel(pixels):
@@ -85,6 +82,66 @@ def test_clouds_far_apart_are_both_seen(whole):
 def test_a_mesh_shows_as_a_surface():
     square = PointCloud([[0, 0, 0], [1, 0, 0], [1, 0, 1], [0, 0, 1]], faces=np.array([[0, 1, 2], [0, 2, 3]]))
     assert covered(*panels(square))[20:-20, 20:-20].all()
+
+
+def test_a_mesh_has_flat_shaded_sides_whichever_way_they_wind():
+    cube = trimesh.creation.box()
+    both = [PointCloud(cube.vertices, faces=faces) for faces in (cube.faces, cube.faces[:, ::-1])]
+    outward, inward = panels(*both, color="plain", azimuth=30, elevation=25)
+    assert np.abs(outward - inward).mean() < 0.1
+    levels = np.unique(outward[covered(outward)][:, 2], return_counts=True)[1]
+    assert np.sort(levels)[-3] > 0.1 * levels.sum()
+    assert np.sort(levels)[-3:].sum() > 0.8 * levels.sum()
+
+
+def test_a_simplified_mesh_keeps_its_look_and_says_so(solid, monkeypatch):
+    (expected,) = panels(solid)
+    monkeypatch.setattr("pointmend.viewer.picture.PICTURE", Detail(500, 500))
+    (actual,) = panels(solid)
+    assert (covered(actual) != covered(expected)).mean() < 0.04
+    assert (orange(actual) != orange(expected)).mean() < 0.05
+    sample = take_sample(solid, Detail(500, 500))
+    assert len(sample.faces) <= 500
+    assert sample.caption == f"mesh, 1,280 triangles, {len(sample.faces)} shown, 53% of the area generated"
+
+
+def test_a_dense_scan_laid_over_a_mesh_leaves_it_visible_and_keeps_its_strays():
+    square = PointCloud([[0, 0, 0], [1, 0, 0], [1, 0, 1], [0, 0, 1]], faces=np.array([[0, 1, 2], [0, 2, 3]]))
+    dense = np.random.default_rng(0).random((60_000, 3)) * [1, 0, 1]
+    clouds = [("", PointCloud(np.vstack([dense, [0.5, 0, 1.2]]))), ("", square)]
+    image = render(clouds, size=400, overlay=True, color="plain", up="z", azimuth=0, elevation=0)
+    panel = np.asarray(image).astype(int)[38:438, 400:]
+    assert blue(panel[150:350, 100:300]).mean() > 0.5
+    assert (panel[150:350, 100:300, 2] < 150).mean() > 0.05
+    assert (panel[:70, 190:210].max(axis=-1) < 150).any()
+
+
+def test_the_ground_decides_what_is_up_unless_an_axis_is_given(solid):
+    turn = Rotation.from_euler("xy", [140, 30], degrees=True)
+    ground = (*turn.apply([0, 0, 2]), 6)
+    tilted = PointCloud(turn.apply(solid.positions), solid.attributes, faces=solid.faces, metadata={"ground": ground})
+    (level,), (told,) = panels(tilted, up=None), panels(tilted, up="z")
+    assert np.argwhere(blue(level))[:, 0].max() < SIDE / 2 + 4 < np.argwhere(orange(level))[:, 0].min() + 12
+    assert middle(blue(told))[0] > middle(orange(told))[0]
+
+
+def test_a_scene_is_pictured_with_boxes_and_labels(tmp_path, tabletop):
+    frame, objects = tabletop
+    unreported = [(name, PointCloud(mesh.positions, mesh.attributes, faces=mesh.faces)) for name, mesh in objects]
+    pictures = []
+    for shown in (objects, unreported, []):
+        save_scene(frame, shown, tmp_path / "scene.png")
+        pictures.append(np.asarray(Image.open(tmp_path / "scene.png")).astype(int)[70:870])
+    boxed, bare, empty = pictures
+    assert blue(boxed).mean() > 0.03 and orange(boxed).mean() > 0.01
+    lines = [(np.ptp(picture, axis=-1) < 25) & (picture.max(axis=-1) < 110) for picture in (boxed, bare)]
+    assert lines[0].sum() > lines[1].sum() + 1000
+    assert covered(empty).mean() > 0.1
+
+
+def test_faces_that_name_no_vertex_are_refused():
+    with pytest.raises(PointmendError, match="indices of its 3 vertices"):
+        panels(PointCloud(np.eye(3), faces=np.array([[0, 1, 3]])))
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 40])

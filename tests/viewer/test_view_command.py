@@ -25,6 +25,11 @@ def test_a_picture(cli, folder):
     assert rows.mean() < 300
 
 
+def test_the_reference_is_named(cli, folder):
+    assert cli("view", "whole.ply", "-o", "page.html", "--reference", folder / "scan.ply").code == 0
+    assert '"distance to scan.ply"' in (folder / "page.html").read_text(encoding="utf-8")
+
+
 def test_files_of_one_name_are_told_apart(cli, folder, whole):
     write(whole, "restored/scan.ply")
     assert cli("view", "scan.ply", "restored/scan.ply", "-o", "page.html").code == 0
@@ -39,6 +44,8 @@ def test_files_of_one_name_are_told_apart(cli, folder, whole):
         ("missing.ply -o old.png --color pink", "unknown colouring 'pink'"),
         ("missing.ply -o old.png --color distance", "needs a reference"),
         ("missing.ply -o old.png --up w", "up axis must be"),
+        ("missing.ply -o old.png --fit tight", "unknown fit 'tight'"),
+        ("scan.ply -o old.png --overlay", "--overlay needs a scan"),
         ("missing.ply " * 17 + "-o old.png", "1 to 16 clouds, not 17"),
         ("scan.ply -o old.png --color confidence", "scan.ply: no confidence values"),
         ("scan.ply -o scan.ply/page.html", "scan.ply/page.html: cannot be written"),

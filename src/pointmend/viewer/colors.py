@@ -205,14 +205,18 @@ class _Reference:
     def measure(self, sample: Sample) -> tuple[np.ndarray, float]:
         """The (N,) distances of what is drawn, and the largest in the whole source, which thinning may have missed."""
         distances = self.tree.query(sample.positions, eps=TOLERANCE)[0]
-        largest = distances.max(initial=0.0)
+        largest = self._largest(sample.positions, distances)
         for start in range(0, len(sample.source) if sample.reduced else 0, ROWS_AT_ONCE):
             points = sample.source.positions[start : start + ROWS_AT_ONCE]
             points = points[np.isfinite(points).all(axis=1)]
             # A careless search is quick and can only overstate, so it clears most points.
             doubtful = points[self.tree.query(points, eps=100)[0] > largest]
-            largest = self.tree.query(doubtful, eps=TOLERANCE)[0].max(initial=largest)
-        return distances, float(largest)
+            largest = max(largest, self._largest(doubtful, self.tree.query(doubtful, eps=TOLERANCE)[0]))
+        return distances, largest
+
+    def _largest(self, points: np.ndarray, distances: np.ndarray) -> float:
+        """The legend prints this to three digits, so the farthest of the (N, 3) points get an exact search."""
+        return float(self.tree.query(points[np.argsort(distances)[-200:]])[0].max(initial=0.0))
 
 
 def _by_distance(view: View, name: str, cloud: PointCloud) -> Coloring:
