@@ -124,7 +124,7 @@ def side_by_side(clouds: Sequence[tuple[str, PointCloud]], detail: Detail, toget
     groups = connected_components(np.array(related), directed=False)[1]
     panels = {}
     for group in np.unique(groups):
-        rows = np.flatnonzero(groups == group)
+        rows = np.flatnonzero(groups == group).tolist()
         members = [samples[row] for row in rows]
         place = Place.around([sample.core for sample in members], members)
         scan = members[0]
