@@ -1,4 +1,4 @@
-"""The one exception that stands for a mistake a user can fix."""
+"""The one exception that stands for a mistake a user can fix, and the warning about files."""
 
 import importlib
 from types import ModuleType
@@ -6,6 +6,19 @@ from types import ModuleType
 
 class PointmendError(ValueError):
     """Bad input or a bad request. The message is one line that names the file, if any, and the cause."""
+
+
+class FileWarning(UserWarning):
+    """A file may have been misread, or was written without something. The commands print it as one line."""
+
+
+OUT_OF_MEMORY = "needs more memory than is available"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an allocation failed. torch raises a RuntimeError for that, which on the CPU only its text tells."""
+    signs = ("can't allocate memory", "not enough memory", "out of memory", "std::bad_alloc")
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
