@@ -13,7 +13,10 @@ from pointmend.cli.tracking import tracker
 from pointmend.errors import PointmendError
 
 SENSOR_HELP = "Where the one sensor was, if the file does not say: nothing is added between it and the scan."
-GROUND_HELP = "The plane that the object stands on, where Ax + By + Cz + D >= 0; or 'auto' for the scan's open underside."
+GROUND_HELP = (
+    "The plane that the object stands on, where Ax + By + Cz + D >= 0; or 'auto' for the scan's open underside."
+)
+UP_HELP = "The scan's up axis (x, y, z, -x, ...), for --preview, a turned --box and imported models; those assume y."
 BOX_HELP = (
     "The complete object's box, if known: 'DX,DY,DZ', or 'X,Y,Z,DX,DY,DZ' with its centre, or that and a turn about the"
     " up axis in degrees."
@@ -40,7 +43,7 @@ def command(
         bool, Option("--straighten", help="The scan is distorted: move its points onto the predicted surface.")
     ] = False,
     box: Annotated[str | None, Option(help=BOX_HELP)] = None,
-    up: Annotated[str, Option(help="The scan's up axis (x, y, z, -x, ...), for --box and imported models.")] = "y",
+    up: Annotated[str | None, Option(help=UP_HELP)] = None,
     guide: Annotated[Path | None, Option(help="A guidance cloud, for a model trained with one.")] = None,
     preview: Annotated[Path | None, Option(help="Also show before and after in this .png or .html.")] = None,
     skip_existing: Annotated[bool, Option("--skip-existing", help="Skip scans whose output exists.")] = False,
@@ -72,7 +75,7 @@ def command(
         keep_measured=keep_measured,
         min_confidence=min_confidence,
         box=box,
-        up=up,
+        up="y" if up is None else up,
         guide=None if guide is None else io.read(guide, columns=columns),
         mesh=mesh,
         faces=faces,
@@ -83,7 +86,7 @@ def command(
     with launched(device) as world:
         restorer = Restorer.load(model, device=world.device)
         restorer._check_guide(guide is not None)
-        work = FileRestorer(restorer, options, only_new, preview, columns)
+        work = FileRestorer(restorer, options, only_new, preview, columns, up)
 
         def attempt(job: Any) -> dict[str, Any]:
             names = {"input": str(job.source), "output": str(job.target)}

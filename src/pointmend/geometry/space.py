@@ -32,7 +32,9 @@ class SeenSpace:
             image = unit(points - sensor) @ camera.T
             shown = (image[:, 2] > 0) & (np.abs(image[:, :2]).max(axis=1) < PIXELS / 2)
             if shown.sum() > 4:
-                own = nearest_ranges(image[shown, :2] + PIXELS / 2, np.linalg.norm(points[shown] - sensor, axis=1), PIXELS)
+                own = nearest_ranges(
+                    image[shown, :2] + PIXELS / 2, np.linalg.norm(points[shown] - sensor, axis=1), PIXELS
+                )
                 ranges = np.minimum(ranges, own)
         # The least of each pixel and its neighbours: only what is surely empty counts.
         return cls(sensor, camera, ndimage.minimum_filter(np.where(np.isfinite(ranges), ranges, -np.inf), 3))

@@ -30,6 +30,7 @@ class FileRestorer:
     only_new: bool = False
     preview: Path | None = None
     columns: str | None = None
+    preview_up: str | None = None  # only if the user named it: the viewer prefers the ground to a default
 
     def __call__(self, job: Job) -> dict[str, Any]:
         """Do one job and return its report."""
@@ -60,7 +61,8 @@ class FileRestorer:
         if self.preview is not None:
             from pointmend import viewer
 
-            viewer.save([(printable(job.source.name), source), ("restored", whole)], self.preview)
+            before, after = (printable(job.source.name), source), (printable(job.target.name), written)
+            viewer.save_preview(before, after, self.preview, up=self.preview_up)
         return {"input": str(job.source), "output": str(job.target), **report, "written": len(written)}
 
 

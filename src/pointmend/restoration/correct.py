@@ -47,7 +47,9 @@ class Support:
         """The support moved onto the field's zero level, by Newton's method."""
         points, steps = self.corrected, field.lattice.cell * np.eye(3)
         for _ in range(3):
-            slopes = np.stack([field.distance_at(points + step) - field.distance_at(points - step) for step in steps], 1)
+            slopes = np.stack(
+                [field.distance_at(points + step) - field.distance_at(points - step) for step in steps], 1
+            )
             slopes /= 2 * field.lattice.cell
             # Damped, since the slope vanishes in the valley of a sheet.
             points = points - slopes * (field.distance_at(points) / (np.square(slopes).sum(axis=1) + 0.2))[:, None]

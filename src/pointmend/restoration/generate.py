@@ -23,7 +23,9 @@ class NewPoints:
     confidence: np.ndarray  # (N,)
 
 
-def wanted_points(surface: Surface, measured: int, total: int | None, min_confidence: float) -> tuple[np.ndarray, float]:
+def wanted_points(
+    surface: Surface, measured: int, total: int | None, min_confidence: float
+) -> tuple[np.ndarray, float]:
     """(F,) how many new points each face should get; and the share of the `measured` ones to keep.
 
     Invented surface first gets the scan's own density. Further points are spread over all of the surface.

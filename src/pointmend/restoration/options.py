@@ -110,7 +110,9 @@ def box_in(working: Frame, values: np.ndarray, up: str, guessed_centre: np.ndarr
 def frame_from_box(kind: str, box: Box, up: str) -> Frame:
     """The frame that a paper's benchmark derives from the complete object: see `ModelCard.frame`."""
     diagonal = 2 * float(np.linalg.norm(box.half_edges))
-    return Frame(box.centre, diagonal * (RADIUS_PER_DIAGONAL if kind == "unit-sphere" else 1), upright_axes(up) @ box.axes)
+    return Frame(
+        box.centre, diagonal * (RADIUS_PER_DIAGONAL if kind == "unit-sphere" else 1), upright_axes(up) @ box.axes
+    )
 
 
 def frame_from_whole(kind: str, whole: np.ndarray, up: str) -> Frame:

@@ -37,13 +37,17 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
     if is_mesh and isinstance(options.ground, str):
         options = replace(options, ground=find_ground(source))
     if options.keep_measured and options.mesh and not is_mesh:
-        raise PointmendError("a mesh made from points has vertices of its own; ask for points to keep the measured ones")
+        raise PointmendError(
+            "a mesh made from points has vertices of its own; ask for points to keep the measured ones"
+        )
 
     @functools.cache
     def solution() -> Solution:
         return solve(model, Scan.of(source, FEWEST_POINTS if options.box is None else FEWEST_IN_BOX), options)
 
-    report = Report(read=len(source), ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None)
+    report = Report(
+        read=len(source), ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None
+    )
     result = None
     if options.mesh and is_mesh and not options.straighten and options.guide is None:
         result = _mended(source, solution, options, report)
@@ -81,7 +85,9 @@ def _from_field(mesh: PointCloud | None, solution: Solution, options: Options, r
         raise PointmendError(f"cannot keep all {len(stays):,} measured points in a result of {options.points:,}")
     wanted, share = wanted_points(surface, int(stays.sum()), options.points, options.min_confidence)
     if options.points is not None and share < 1 and not options.keep_measured:
-        stays = thinned(scan, stays, min(round(share * stays.sum()), options.points) if wanted.any() else options.points)
+        stays = thinned(
+            scan, stays, min(round(share * stays.sum()), options.points) if wanted.any() else options.points
+        )
     count = min(round(wanted.sum()), MOST_NEW) if options.points is None else options.points - int(stays.sum())
     new = sample(surface, wanted, count)
     measured, moved = _corrected(scan, stays, moves)
@@ -111,7 +117,9 @@ def _new_mesh(scan: Scan, surface: Surface, measured: PointCloud, moved: bool, r
     return result
 
 
-def _mended(source: PointCloud, solution: Callable[[], Solution], options: Options, report: Report) -> PointCloud | None:
+def _mended(
+    source: PointCloud, solution: Callable[[], Solution], options: Options, report: Report
+) -> PointCloud | None:
     """The mesh with patches in its holes; None, with a warning, if that gives no solid."""
     predicted: list[Solution] = []
 
@@ -135,7 +143,9 @@ def _mended(source: PointCloud, solution: Callable[[], Solution], options: Optio
         errors = PATCH_ERROR * nearest_neighbors(new, old, 1)[1][:, 0] / (Extent.of(old).size / 2)
         confidence[count:] = 1 - np.exp(-NEAR / np.maximum(errors, 1e-9))
         for own in predicted:
-            confidence[count:] = expit(own.tuning.sharpness * own.field.coarse.at(own.field.near, own.scan.frame.enter(new)))
+            confidence[count:] = expit(
+                own.tuning.sharpness * own.field.coarse.at(own.field.near, own.scan.frame.enter(new))
+            )
     report.dropped = len(source) - count
     report.measure_reach(new, old)
     return PointCloud(solid.positions, attributes, faces=solid.faces, metadata=dict(solid.metadata))

@@ -170,7 +170,10 @@ def _evening_weights(areas: np.ndarray, on_surface: np.ndarray) -> np.ndarray | 
     """(P,) odds in 0 to 1 of sampling near each probe, if most of the surface is much sparser than most points."""
     typical = np.median(areas)
     sparse = on_surface & (areas > UNEVEN * typical)
-    if sparse.sum() < 3 * AREA_NEIGHBORS or areas[sparse].sum() < 0.7 * areas[on_surface | (areas <= UNEVEN * typical)].sum():
+    if (
+        sparse.sum() < 3 * AREA_NEIGHBORS
+        or areas[sparse].sum() < 0.7 * areas[on_surface | (areas <= UNEVEN * typical)].sum()
+    ):
         return None
     widest = np.median(areas[sparse])
     return (areas / widest).clip(typical / widest, 1)

@@ -75,7 +75,11 @@ def solve(model: Model, scan: Scan, options: Options) -> Solution:
     frame: Frame | None = None
     if card.frame != "input":
         given = hints.box
-        frame = frame_from_box(card.frame, given, options.up) if given else frame_from_whole(card.frame, whole(), options.up)
+        frame = (
+            frame_from_box(card.frame, given, options.up)
+            if given
+            else frame_from_whole(card.frame, whole(), options.up)
+        )
     guess = predict(network, card, points, hints, frame, guide)
 
     passes = guess.passes

@@ -63,7 +63,9 @@ def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning) -> S
     normals = vertex_normals(vertices, faces)
     normals = unit(normals + neighbor_means(normals, faces))
     weights = 1 / (gaps**2 + (0.3 * cell) ** 2)
-    above = (weights * dots(vertices[:, None] - discs.points[nearest], normals[:, None])).sum(axis=1) / weights.sum(axis=1)
+    above = (weights * dots(vertices[:, None] - discs.points[nearest], normals[:, None])).sum(axis=1) / weights.sum(
+        axis=1
+    )
     measured = np.clip(2 - 2 * gaps[:, 0] / reach, 0, 1)
     moves = OFFSET * cell + measured * (above - OFFSET * cell).clip(-0.6 * cell, 0.6 * cell)
     moves = (moves + neighbor_means(moves[:, None], faces)[:, 0]) / 2
@@ -74,7 +76,9 @@ def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning) -> S
     freedom = np.clip((gaps[:, 0] - reach) / (0.15 * field.radius), 0, 1)
     for number, plane in enumerate(planes):
         is_ground = hints.ground is not None and number == 0
-        vertices = _reaching(vertices, freedom, plane, FARTHEST_REACH * field.radius if is_ground else np.inf, space, cell)
+        vertices = _reaching(
+            vertices, freedom, plane, FARTHEST_REACH * field.radius if is_ground else np.inf, space, cell
+        )
     for plane in planes:
         heights = vertices @ plane[:3] + plane[3]
         vertices -= np.outer(np.where(heights < 0.5 * THINNEST * cell, heights, 0), plane[:3])

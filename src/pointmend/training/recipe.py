@@ -13,7 +13,16 @@ from pointmend.models.capabilities import Capabilities
 # These may differ when a run is resumed: they set its length, or how its steps are computed and reported.
 ADJUSTABLE = frozenset(
     {
-        *("steps", "epochs", "schedule.decay_share", "accumulate", "precision", "compile", "workers", "damage_on_device"),
+        *(
+            "steps",
+            "epochs",
+            "schedule.decay_share",
+            "accumulate",
+            "precision",
+            "compile",
+            "workers",
+            "damage_on_device",
+        ),
         *("validation.every", "checkpoint_minutes", "log_every", "tensorboard"),
     }
 )
