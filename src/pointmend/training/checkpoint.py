@@ -11,7 +11,7 @@ import torch
 from pointmend.atomic import atomic_path
 from pointmend.errors import PointmendError
 from pointmend.training.learner import Learner
-from pointmend.training.recipe import ADJUSTABLE, Recipe
+from pointmend.training.recipe import ADJUSTABLE, Recipe, flatten
 
 FORMAT_VERSION = 2  # adds settings and `State.skipped`, whose defaults give version 1
 NAME = "checkpoint.pt"
@@ -59,9 +59,13 @@ def load(run: Path) -> dict[str, Any] | None:
     return contents
 
 
-def check_settings(run: Path, contents: dict[str, Any], recipe: Recipe) -> None:
+def stored_settings(contents: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+    """The run's flat settings. A network setting that is newer than the checkpoint was at its family's default."""
+    return flatten(asdict(type(recipe.network)()), "network.") | contents["settings"]
+
+
+def check_settings(run: Path, old: dict[str, Any], recipe: Recipe) -> None:
     """Refuse to go on with settings that would make it another run."""
-    old = contents["settings"]
     changes = [
         f"{name} was {old[name]!r}, now {value!r}"
         for name, value in recipe.flat().items()

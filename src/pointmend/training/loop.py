@@ -41,10 +41,10 @@ def train(
 
 
 def _train(plan: Plan, root: Path, out: Path, world: World, minutes: float | None, cache: Path | None) -> State:
-    recipe, display = plan.recipe, Display(world.is_main)
-    if recipe.tensorboard:
+    if plan.recipe.tensorboard:
         require_tensorboard()
-    saved = find_checkpoint(out, plan, world)
+    plan, saved = find_checkpoint(out, plan, world)
+    recipe, display = plan.recipe, Display(world.is_main)
     data = open_data(plan, root, cache or default_cache(), world, display)
     if isinstance(data.train, LabelledScans) and plan.network.refiner is not None:
         plan.network.refiner.requires_grad_(False)  # a user's pairs do not say where each point belongs

@@ -19,6 +19,7 @@ from pointmend.weights.card import ModelCard
 from pointmend.weights.files import load_weights, shipped_models
 
 PAPER_INPUT = 2048
+CLOUD_SIZES = ("mixture.input_points", "mixture.target_points")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,21 @@ class Plan:
     recipe: Recipe
     network: Network
     parent: ModelCard | None  # of the weights that the network starts from
+    given: frozenset[str] = frozenset()  # the settings that the user named
+
+    def resumed(self, stored: Mapping[str, Any]) -> "Plan":
+        """The plan for going on from a checkpoint with these flat settings.
+
+        A name such as `default` stands for other weights in each release. So what follows from the model is taken from
+        the checkpoint, except where the user named a value: that stays, to be compared with the checkpoint's.
+        """
+        if stored["model"] != self.recipe.model:
+            return self
+        now = self.recipe.flat()
+        names = [name for name in now if name.startswith("network.") or name in CLOUD_SIZES]
+        values = {name: now[name] if name in self.given else stored[name] for name in names if name in stored}
+        recipe = settings.override(self.recipe, values)
+        return self if recipe == self.recipe else replace(self, recipe=recipe)
 
 
 def make_plan(
@@ -68,7 +84,7 @@ def make_plan(
     if name not in ("restorer", "solid"):
         sizes = _cloud_sizes(recipe, output, parent)
         recipe = settings.override(recipe, {key: size for key, size in sizes.items() if key not in values})
-    return Plan(recipe, network, parent)
+    return Plan(recipe, network, parent, frozenset(values))
 
 
 @torch.no_grad()
@@ -94,7 +110,7 @@ def _cloud_sizes(recipe: Recipe, output: int, parent: ModelCard | None) -> dict[
     else:
         fresh = PAPER_INPUT if output > PAPER_INPUT else recipe.mixture.input_points
         inputs, targets = parent.input_points if parent else fresh, output
-    return {"mixture.input_points": inputs, "mixture.target_points": targets}
+    return dict(zip(CLOUD_SIZES, (inputs, targets), strict=True))
 
 
 def _read_toml(path: Path) -> Mapping[str, Any]:

@@ -1,6 +1,7 @@
 """A run's folder: its checkpoint, its best and last weights and its log. Only the main process writes."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -12,17 +13,19 @@ import filelock
 from pointmend.atomic import atomic_path
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
+from pointmend.models.registry import build
 from pointmend.training import checkpoint
 from pointmend.training.checkpoint import State
 from pointmend.training.datasets import Data
 from pointmend.training.history import History
 from pointmend.training.learner import Learner
 from pointmend.training.plan import Plan
-from pointmend.weights.card import ModelCard
-from pointmend.weights.files import save_weights
+from pointmend.weights.card import ModelCard, Tuning
+from pointmend.weights.files import load_weights, save_weights
 
 BEST, LAST, SETTINGS = "model.safetensors", "last.safetensors", "settings.json"
 LOCK = ".lock"
+EARLIER = " Before that: "  # in a card, between this run's training and that of its starting weights
 
 
 @contextmanager
@@ -64,22 +67,48 @@ def _remove_if_unused(folder: Path) -> None:
             folder.rmdir()
 
 
-def find_checkpoint(folder: Path, plan: Plan, world: World) -> dict[str, Any] | None:
-    """The checkpoint to go on from. The main process reads it for all, so machines need no shared folder."""
-    found: dict[str, Any] | PointmendError | None = None
+def find_checkpoint(folder: Path, plan: Plan, world: World) -> tuple[Plan, dict[str, Any] | None]:
+    """The plan to follow and the checkpoint to go on from, if there is one.
+
+    The main process reads it for all, so machines need no shared folder.
+    """
+    found: tuple[dict[str, Any] | None, ModelCard | None] | PointmendError | None = None
     if world.is_main:
         try:
-            found = checkpoint.load(folder)
-            if found:
-                checkpoint.check_settings(folder, found, plan.recipe)
-            elif taken := [name for name in (BEST, LAST) if (folder / name).exists()]:
-                raise PointmendError(f"{folder}: holds {taken[0]} but no checkpoint to go on from; use another --out")
+            found = _read_checkpoint(folder), _first_parent(folder)
         except PointmendError as error:
             found = error
     found = world.gather(found)[0]
     if isinstance(found, PointmendError):
         raise found
-    return found
+    assert found is not None
+    contents, parent = found
+    if contents is None:
+        return plan, None
+    stored = checkpoint.stored_settings(contents, plan.recipe)
+    resumed = plan.resumed(stored)
+    checkpoint.check_settings(folder, stored, resumed.recipe)
+    if resumed.recipe.network != plan.recipe.network:
+        resumed = replace(resumed, network=build(resumed.recipe.network))
+        if plan.parent and not parent:  # today's card describes other weights
+            parent = replace(plan.parent, training="", tuning=Tuning())
+    return replace(resumed, parent=plan.parent and (parent or plan.parent)), contents
+
+
+def _read_checkpoint(folder: Path) -> dict[str, Any] | None:
+    contents = checkpoint.load(folder)
+    if contents is None and (taken := [name for name in (BEST, LAST) if (folder / name).exists()]):
+        raise PointmendError(f"{folder}: holds {taken[0]} but no checkpoint to go on from; use another --out")
+    return contents
+
+
+def _first_parent(folder: Path) -> ModelCard | None:
+    """The card of the weights that the run started from, as its own weights repeat it. Those may since be replaced."""
+    try:
+        card = load_weights(folder / LAST)[1]
+    except PointmendError:
+        return None
+    return replace(card, training=card.training.partition(EARLIER)[2])
 
 
 class Run:
@@ -87,6 +116,8 @@ class Run:
         self.folder, self.plan, self.data, self.learner, self.state = folder, plan, data, learner, state
         self.writes = learner.world.is_main
         self.history = None
+        if state.best and not learner.world.gather((folder / BEST).exists())[0]:
+            state.best, state.validated = {}, 0  # only the checkpoint was brought here, so the best is chosen anew
         if self.writes:
             for draft in folder.glob(f".{'?' * 32}.part.*"):  # left by a killed process
                 draft.unlink()
@@ -106,7 +137,9 @@ class Run:
         """Store the weights that got these validation scores, also as the best if they are."""
         state, measure = self.state, self.plan.recipe.validation.choose_by
         state.validated = state.step
-        if not state.best or scores[measure] < state.best[measure]:
+        if not same_pairs(scores, state.start):
+            state.start = {}
+        if not same_pairs(scores, state.best) or scores[measure] < state.best[measure]:
             state.best, state.best_step = scores, state.step
         self.record("val", scores)
         if self.writes:
@@ -128,9 +161,14 @@ class Run:
         return replace(
             self.data.card,
             description=f"Fine-tuned from {model}" if parent else f"{model}, trained from scratch",
-            training=training + (f" Before that: {parent.training}" if parent and parent.training else ""),
+            training=training + (EARLIER + parent.training if parent and parent.training else ""),
             licence=recipe.licence or (parent.licence if parent else ""),
         )
+
+
+def same_pairs(scores: dict[str, float], earlier: dict[str, float]) -> bool:
+    """Whether two validations can be compared. A release that makes other samples also scores the input otherwise."""
+    return bool(earlier) and math.isclose(scores["input_cd_l1"], earlier["input_cd_l1"], rel_tol=1e-3)
 
 
 def describe(scores: dict[str, float]) -> str:
