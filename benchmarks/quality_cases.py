@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from pointmend import PointCloud, degrade, read
-from pointmend.data.mixture import OCCLUDERS, VEHICLES
 from pointmend.degrade.points import random_direction
 from pointmend.geometry.frame import unit_sphere_frame
 from pointmend.geometry.visibility import visible_surface
+from pointmend.synthesis.mixture import OCCLUDERS, VEHICLES
 
 STEPS = 8192  # per unit, in the judge's int16 coordinates
 POINTS = 2048

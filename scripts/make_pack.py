@@ -1,6 +1,6 @@
 """Put a folder's training and validation shapes into one small file, which `pointmend train --data` also takes.
 
-python scripts/make_pack.py ../shared/shapes shapes.pack
+python scripts/make_pack.py SHAPES shapes.pack
 """
 
 import sys
@@ -9,9 +9,9 @@ from pathlib import Path
 import typer
 
 from pointmend import PointmendError, read
-from pointmend.data.cache import default_cache
-from pointmend.data.folder import ShapeFile, list_folder
-from pointmend.data.pack import PackedShape, write_pack
+from pointmend.datasets.cache import default_cache
+from pointmend.datasets.folder import ShapeFile, list_folder
+from pointmend.datasets.pack import PackedShape, write_pack
 
 
 def main(folder: Path, pack: Path, most_mib: float = 45) -> None:

@@ -27,9 +27,9 @@ def command(
 ) -> None:
     """Generate a data set to train and evaluate on."""
     from pointmend.cli.tracking import tracker
-    from pointmend.data.generators import occlusion, sheets
     from pointmend.distributed import launched
     from pointmend.errors import PointmendError
+    from pointmend.synthesis.generators import occlusion, sheets
 
     unused = {"count": count} if kind == "occlusion" else {"cars": cars, "occluders": occluders, "views": views}
     for name, value in unused.items():

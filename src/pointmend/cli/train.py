@@ -20,7 +20,7 @@ def command(
         float | None, typer.Option(min=0, help="Stop with a checkpoint after training this long.")
     ] = None,
     recipe: Annotated[
-        str | None, typer.Option(help="Named settings, such as restorer, pqdt-shapenet55 or seedformer-pcn.")
+        str | None, typer.Option(help="Named settings, such as solid, pqdt-shapenet55 or seedformer-pcn.")
     ] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
     assignments: Annotated[

@@ -1,1 +1,1 @@
-"""Sources of training and evaluation pairs."""
+"""The example object."""

@@ -23,6 +23,7 @@ MOST_MESH_SAMPLES = 5_000_000
 SENSOR_DISTANCE = 2.5  # in radii
 LIDAR_GAP = 4.0
 LOOSE_BOX = 1.3
+# Cyclic permutations, unlike `geometry.frame.upright_axes`: they keep every bit, even the sign of a zero.
 Y_UP_COLUMNS = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
 
 

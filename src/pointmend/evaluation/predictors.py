@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from pointmend.data.benchmarks.base import Benchmark, Case, Sampling
-from pointmend.data.benchmarks.sampling import choose, fill
+from pointmend.datasets.benchmarks.base import Benchmark, Case, Sampling
+from pointmend.datasets.benchmarks.sampling import choose, fill
 from pointmend.errors import PointmendError
 from pointmend.evaluation.protocol import Protocol
 from pointmend.geometry.frame import Frame, input_frame

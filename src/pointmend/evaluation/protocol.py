@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pointmend import settings
-from pointmend.data.benchmarks import benchmark_type
-from pointmend.data.benchmarks.base import CaseRules
+from pointmend.datasets.benchmarks import benchmark_type
+from pointmend.datasets.benchmarks.base import CaseRules
 from pointmend.errors import PointmendError
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointmend.data.benchmarks.base import Case
+from pointmend.datasets.benchmarks.base import Case
 from pointmend.evaluation.matching import ReferenceSet
 from pointmend.evaluation.protocol import Protocol
 from pointmend.geometry.mesh_distance import distances_to_surface

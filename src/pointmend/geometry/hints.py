@@ -90,7 +90,7 @@ def _range_image(sensor: np.ndarray, own: np.ndarray, others: np.ndarray | None)
 
 
 def nearest_ranges(pixels: np.ndarray, ranges: np.ndarray, size: int) -> np.ndarray:
-    """A (size, size) z-buffer of returns at (N, 2) pixel positions, each splatted wide enough to meet its neighbours."""
+    """A (size, size) z-buffer of (N,) ranges at (N, 2) pixel positions, splatted wide enough to leave no gaps."""
     flat = np.column_stack([pixels, np.zeros(len(pixels))])
     spacing = np.median(nearest_neighbors(flat[:: len(flat) // 32 + 1], flat, 5)[1][:, -1])
     image = np.full((size, size), np.inf)

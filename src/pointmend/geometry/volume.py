@@ -23,7 +23,10 @@ def mean_spacing(points: np.ndarray) -> float:
 def disc_distances(
     distances: np.ndarray, cell: np.ndarray, points: np.ndarray, normals: np.ndarray, radii: np.ndarray, reach: float
 ) -> None:
-    """Lower each node's distance to that of the nearest disc within `reach`. Node (i, j, k) lies at (i, j, k) * cell."""
+    """Lower the (X, Y, Z) distances to that of the nearest disc, or surfel, within `reach`.
+
+    Node (i, j, k) lies at (i, j, k) * cell. The discs have (N, 3) centres and unit normals, and (N,) radii.
+    """
     for row in range(len(points)):
         px, py, pz = points[row]
         nx, ny, nz = normals[row]
@@ -48,7 +51,7 @@ def disc_distances(
 
 
 def enclosed(shape: tuple[int, ...], cell: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Which nodes are inside: hidden along every axis, and seen along at most one other of the 26 directions.
+    """Which nodes of a grid are inside: hidden along every axis, and seen along at most one other of the 26 directions.
 
     The axes count double so that pipes and mugs stay hollow. Other directions need a second, against pinholes.
     """
@@ -66,7 +69,7 @@ def enclosed(shape: tuple[int, ...], cell: np.ndarray, points: np.ndarray, norma
 
 @compiled
 def _render(depths: np.ndarray, points: np.ndarray, normals: np.ndarray, radius: float) -> None:
-    """Orthographic depth images (2, H, W) of discs, from the front and, negated, from the back. Lengths are in pixels."""
+    """Orthographic depth images (2, H, W) of discs, in pixels: from the front and, negated, from the back."""
     for row in range(len(points)):
         px, py, pz = points[row]
         nx, ny, nz = normals[row]
@@ -83,6 +86,7 @@ def _render(depths: np.ndarray, points: np.ndarray, normals: np.ndarray, radius:
 
 @compiled
 def _count_sightings(seen: np.ndarray, depths: np.ndarray, steps: np.ndarray, start: np.ndarray, weight: int) -> None:
+    """Add `weight` to each (X, Y, Z) node for each of the two depth images that it lies in front of."""
     for i in range(seen.shape[0]):
         for j in range(seen.shape[1]):
             x = start[0] + i * steps[0, 0] + j * steps[1, 0]

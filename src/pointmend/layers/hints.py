@@ -48,7 +48,7 @@ class HintTensors(NamedTuple):
         return torch.cat([given, self.ground[:, :3], self.ground[:, 3:].tanh(), towards, nearness], dim=1)
 
     def at(self, points: Tensor) -> Tensor:
-        """(B, N, LOCAL) for (B, N, 3) places: how far above the ground, inside the box, and behind each kind of return."""
+        """(B, N, LOCAL) at (B, N, 3) places: how far above the ground, inside the box and behind each return."""
         planes = torch.cat([self.ground[:, None], self.walls], dim=1)
         rays = points.mT - self.sensor[..., None]
         distance = rays.square().sum(dim=1).sqrt().clamp_min(1e-6)
@@ -60,10 +60,10 @@ class HintTensors(NamedTuple):
         met, kind = (plane.gather(1, row * PIXELS + column) for plane in self.ranges.flatten(1, 2).unbind(dim=-1))
         shown = image.abs().amax(dim=1) < 1
         own, other, behind = (shown & (kind == OWN)).float(), (shown & (kind == OTHER)).float(), distance - met
+        # Each length comes at a fine and a coarse scale, and saturates.
         scaled = [20 * above, 2.5 * above, 20 * inside, 2.5 * inside, 16 * own * behind, 2 * own * behind]
-        return torch.cat([torch.stack([*scaled, 10 * other * behind]).tanh(), torch.stack([own, other])]).permute(
-            1, 2, 0
-        )
+        channels = torch.cat([torch.stack([*scaled, 10 * other * behind]).tanh(), torch.stack([own, other])])
+        return channels.permute(1, 2, 0)
 
 
 class HintReader(nn.Module):

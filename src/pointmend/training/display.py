@@ -23,10 +23,10 @@ class Display:
             print(f"warning: {line}", file=sys.stderr, flush=True)
 
     @contextmanager
-    def bar(self, title: str, done: int, total: int) -> Iterator[Callable[[str], None]]:
-        """Yields a function to call after each job, with a note to show."""
+    def bar(self, title: str, done: int, total: int) -> Iterator[Callable[[str, int], None]]:
+        """Yields a function to call after each job, with a note to show and the total as it now stands."""
         if not self.live:
-            yield lambda note: None
+            yield lambda note, total: None
             return
         columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
         with progress.Progress(
@@ -38,7 +38,7 @@ class Display:
             redirect_stdout=sys.stdout.isatty(),
         ) as shown:
             task = shown.add_task("", total=total, completed=done)
-            yield lambda note: shown.update(task, advance=1, description=note)
+            yield lambda note, total: shown.update(task, advance=1, total=total, description=note)
 
     def preparing(self, jobs: Iterable[Any], total: int) -> Iterator[Any]:
         if total:
@@ -46,4 +46,4 @@ class Display:
         with self.bar("preparing", 0, total) as advance:
             for job in jobs:
                 yield job
-                advance("")
+                advance("", total)

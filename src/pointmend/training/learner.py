@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from pointmend.data.pair import Batch
 from pointmend.distributed import World
 from pointmend.layers.hints import HintTensors
 from pointmend.models.capabilities import Capabilities, Extras
 from pointmend.models.network import Network
 from pointmend.models.prediction import Prediction
+from pointmend.synthesis.pair import Batch
 from pointmend.training.muon import Muon
 from pointmend.training.objective import restoration_loss
 from pointmend.training.recipe import Recipe
@@ -40,6 +40,7 @@ class Learner:
     def __init__(self, network: Network, recipe: Recipe, world: World) -> None:
         self.network, self.recipe, self.world = network.to(world.device), recipe, world
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
+        self.statistics = [buffer for name, buffer in network.named_buffers() if "running_" in name]
         settings = recipe.optimizer
         self.optimizer = OPTIMIZERS[settings.name](self.weights, lr=settings.lr, weight_decay=settings.weight_decay)
         if isinstance(self.optimizer, Muon) and recipe.precision == "bf16":
@@ -68,14 +69,16 @@ class Learner:
     def step(self, parts: Sequence[Batch], step: int, rate: float) -> dict[str, float]:
         """Learn from this process's parts of a batch. Returns the whole batch's losses and `gradient` norm.
 
-        If one of them is not finite, the weights are left as they were.
+        If one of them is not finite, the weights and the batch norms' statistics are left as they were.
         """
+        # Seeded by the step, so that a resumed run draws the same selection noise.
         seed = np.random.SeedSequence([self.recipe.seed, NETWORK, step, self.world.rank]).generate_state(1)
         torch.manual_seed(int(seed[0]))
         if not self.network.training:
             self.network.train()
         self.optimizer.zero_grad()
-        totals = []
+        # The forward pass updates these before anything tells whether it was finite.
+        totals, statistics = [], [buffer.clone() for buffer in self.statistics]
         for part in parts:
             batch = part.to(self.world.device)
             share = len(batch.degraded) * self.world.size / self.recipe.batch
@@ -92,6 +95,8 @@ class Learner:
             for group in self.optimizer.param_groups:
                 group["lr"] = rate
             self.optimizer.step()
+        else:
+            self._set_statistics(statistics)
         return figures
 
     def _exchanging(self, last: bool) -> AbstractContextManager:
@@ -101,8 +106,10 @@ class Learner:
 
     def _average_statistics(self) -> None:
         """Batch norms' running statistics. DistributedDataParallel would only copy the first process's, a step late."""
-        statistics = [buffer for name, buffer in self.network.named_buffers() if "running_" in name]
-        if statistics:
-            means = self.world.average(torch.cat(statistics)).split([len(buffer) for buffer in statistics])
-            for buffer, mean in zip(statistics, means, strict=True):
-                buffer.copy_(mean)
+        if self.statistics:
+            means = self.world.average(torch.cat(self.statistics))
+            self._set_statistics(means.split([len(buffer) for buffer in self.statistics]))
+
+    def _set_statistics(self, values: Sequence[Tensor]) -> None:
+        for buffer, value in zip(self.statistics, values, strict=True):
+            buffer.copy_(value)

@@ -11,15 +11,16 @@ from pathlib import Path
 
 import torch
 
-from pointmend.data.cache import default_cache
-from pointmend.data.pair import Batch
-from pointmend.data.scans import LabelledScans
-from pointmend.data.workers import in_workers
+from pointmend.datasets.cache import default_cache
+from pointmend.datasets.workers import in_workers
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
+from pointmend.synthesis.pair import Batch
+from pointmend.synthesis.sources import LabelledPairs
 from pointmend.training import checkpoint
 from pointmend.training.checkpoint import State
-from pointmend.training.datasets import open_data
+from pointmend.training.data import open_data
+from pointmend.training.deadline import Deadline
 from pointmend.training.display import Display
 from pointmend.training.history import require_tensorboard
 from pointmend.training.learner import Learner
@@ -33,26 +34,44 @@ MOST_SKIPPED, SKIP_WINDOW = 2, 100  # more steps than this that are not finite, 
 
 
 def train(
-    plan: Plan, root: Path, out: Path, world: World, *, minutes: float | None = None, cache: Path | None = None
+    plan: Plan,
+    root: Path,
+    out: Path,
+    world: World,
+    *,
+    minutes: float | None = None,
+    cache: Path | None = None,
+    deadline: Deadline | None = None,
 ) -> State:
-    """Start or resume the run in `out` on the data in `root`, until its last step or for `minutes`."""
+    """Start or resume the run in `out` on the data in `root`, until its last step or for `minutes`.
+
+    With a `deadline`, the run has as many steps as fit before it, and the recipe's at most.
+    """
     with locked(out, world):
-        return _train(plan, root, out, world, minutes, cache)
+        return _train(plan, root, out, world, minutes, cache, deadline)
 
 
-def _train(plan: Plan, root: Path, out: Path, world: World, minutes: float | None, cache: Path | None) -> State:
+def _train(
+    plan: Plan,
+    root: Path,
+    out: Path,
+    world: World,
+    minutes: float | None,
+    cache: Path | None,
+    deadline: Deadline | None,
+) -> State:
     if plan.recipe.tensorboard:
         require_tensorboard()
     plan, saved = find_checkpoint(out, plan, world)
     recipe, display = plan.recipe, Display(world.is_main)
     data = open_data(plan, root, cache or default_cache(), world, display)
-    if isinstance(data.train, LabelledScans) and plan.network.refiner is not None:
+    if isinstance(data.train, LabelledPairs) and plan.network.refiner is not None:
         plan.network.refiner.requires_grad_(False)  # a user's pairs do not say where each point belongs
     learner = Learner(plan.network, recipe, world)
     state = checkpoint.restore(out, saved, data.fingerprint, learner) if saved else State(data.fingerprint)
     with closing(Run(out, plan, data, learner, state)) as run:
         try:
-            Loop(run, display).go(math.inf if minutes is None else 60 * minutes)
+            Loop(run, display, deadline).go(math.inf if minutes is None else 60 * minutes)
         except torch.OutOfMemoryError:
             raise PointmendError(
                 f"{world.device} is out of memory; --set accumulate={2 * recipe.accumulate} needs about half as much"
@@ -64,13 +83,16 @@ def _train(plan: Plan, root: Path, out: Path, world: World, minutes: float | Non
 
 
 class Loop:
-    def __init__(self, run: Run, display: Display) -> None:
+    def __init__(self, run: Run, display: Display, deadline: Deadline | None) -> None:
         self.run, self.display, self.state, self.learner = run, display, run.state, run.learner
         self.recipe, self.world = run.plan.recipe, run.learner.world
         self.samples = Samples.of(run.data.train, self.recipe, self.world)
         self.validation = Validation(run.data.val, self.recipe, self.world)
         self.per_epoch = len(run.data.train) / self.recipe.batch
-        self.steps = self.recipe.steps or math.ceil(self.recipe.epochs * self.per_epoch)
+        self.steps = self.most_steps = self.recipe.steps or math.ceil(self.recipe.epochs * self.per_epoch)
+        self.deadline = deadline
+        if self.state.step:
+            self._fit_to_deadline(self.state.seconds / self.state.step)
         self.recent: list[dict[str, float]] = []
         self.bad_steps: list[int] = []
 
@@ -108,13 +130,16 @@ class Loop:
                     timing = {"lr": rate, "seconds": time.monotonic() - previous, "waiting": waited}
                     self.recent.append(figures | timing)
                 state.step += 1
-                advance(f"loss {figures['loss']:.4f}")
+                self._fit_to_deadline(time.monotonic() - previous)
+                advance(f"loss {figures['loss']:.4f}", self.steps)
 
                 # Clocks and signals differ between processes, so they vote.
                 now = time.monotonic()
-                votes = [interrupted.is_set() or now - began >= seconds, now - saved >= 60 * recipe.checkpoint_minutes]
+                late = now - began >= seconds or (self.deadline is not None and self.deadline.pauses(now))
+                votes = [interrupted.is_set() or late, now - saved >= 60 * recipe.checkpoint_minutes]
                 stop, save = self._anyone(votes)
-                if stop or state.step % recipe.log_every == 0 or state.step == self.steps:
+                stop = stop or state.step == self.steps
+                if stop or state.step % recipe.log_every == 0:
                     self._report()
                 state.seconds += now - previous
                 if state.step % every == 0:
@@ -126,12 +151,20 @@ class Loop:
                 if stop:
                     break
 
+    def _fit_to_deadline(self, step_seconds: float) -> None:
+        """Estimate the run's length again, unless its last step has been taken."""
+        if self.deadline is None or self.state.step >= self.steps:
+            return
+        self.deadline.record(step_seconds)
+        left = torch.tensor(float(self.deadline.steps_left(time.monotonic())), device=self.world.device)
+        self.steps = min(self.most_steps, self.state.step + int(self.world.average(left)))
+
     def _batches(self) -> Iterator[list[Batch]]:
         workers = self.recipe.workers
         if workers == "auto":
             spare = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
             workers = 0 if self.world.device.type == "cpu" else max(0, min(spare, MOST_WORKERS))
-        return in_workers(self.samples, range(self.state.step, self.steps), workers)
+        return in_workers(self.samples, range(self.state.step, self.most_steps), workers)
 
     def _anyone(self, votes: list[bool]) -> list[bool]:
         if self.world.size == 1:

@@ -1,4 +1,7 @@
-"""Muon with weight decay for weight matrices, and Adam without it for everything else, as one optimiser."""
+"""Muon with weight decay for weight matrices, and Adam without it for everything else, as one optimiser.
+
+Muon is SGD with Nesterov momentum whose update is orthogonalised, so that every direction of a matrix moves as far.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,7 +12,7 @@ from torch import Tensor
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 ROUNDS = 5
-THINNEST = 16  # matrices with a shorter side, such as those that read or write coordinates, go to Adam
+SHORTEST_SIDE = 16  # matrices with a shorter side, such as those that read or write coordinates, go to Adam
 
 
 def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -47,7 +50,7 @@ class Muon(torch.optim.Optimizer):
                 if not self.state[weight]:
                     self.state[weight]["momentum"] = torch.zeros_like(weight)
                 shape = _as_matrix(weight)
-                by_shape[shape if min(shape) >= THINNEST else None].append(weight)
+                by_shape[shape if min(shape) >= SHORTEST_SIDE else None].append(weight)
             for key, weights in by_shape.items():
                 gradients, momenta = [w.grad for w in weights], [self.state[w]["momentum"] for w in weights]
                 torch._foreach_lerp_(momenta, gradients, 1 - group["betas"][0])

@@ -1,15 +1,15 @@
-"""The loss for networks that restore users' scans, on the labelled pairs of `data.mixture`."""
+"""The loss for networks that restore users' scans, on the labelled pairs of `synthesis.mixture`."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pointmend.data.distances import STEP
-from pointmend.data.pair import Batch
+from pointmend.datasets.shape import DISTANCE_STEP
 from pointmend.models.network import Network
 from pointmend.models.prediction import NEAR, SKIN, Assessment, FieldValues, Prediction, Ranking
 from pointmend.models.refiner import Refinement
 from pointmend.ops import gather, nearest_distances, nearest_neighbors
+from pointmend.synthesis.pair import Batch
 
 SQUARED = 1.0  # weight of the squared distance beside the distance: a far miss is worse than several near ones
 COVERAGE = 0.6  # weight of the target-to-prediction term; the reverse term has the rest
@@ -40,6 +40,7 @@ def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> 
 
 
 def _chamfer(cloud: Tensor, target: Tensor, unit: Tensor) -> Tensor:
+    """Between (B, N, 3) and (B, M, 3) clouds, whose lengths are multiplied by the (B, 1) `unit`."""
     off, missed = nearest_distances(cloud, target) * unit, nearest_distances(target, cloud) * unit
     return (1 - COVERAGE) * (off + SQUARED * off**2).mean() + COVERAGE * (missed + SQUARED * missed**2).mean()
 
@@ -50,6 +51,7 @@ def _ranking(ranking: Ranking, target: Tensor) -> Tensor:
         candidates, target = ranking.candidates, target[:, : COARSE_TARGET * ranking.scores.shape[1]]
         nearest = nearest_neighbors(target, candidates, 2)
         first, second = (gather(candidates, nearest) - target[:, :, None]).norm(dim=-1).unbind(dim=-1)
+        # Rounding can put the second neighbour nearer than the first, and the root of that would be NaN.
         worth = torch.zeros_like(ranking.scores).scatter_add_(1, nearest[..., 0], (second - first).relu()).sqrt()
         worth = (worth - worth.mean(dim=1, keepdim=True)) / (worth.std(dim=1, keepdim=True) + 1e-8)
     return F.mse_loss(ranking.scores, worth)
@@ -85,17 +87,18 @@ def _refinement(refinement: Refinement, labels: dict[str, Tensor]) -> dict[str, 
 
 
 def _field(field: FieldValues, labels: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The surface stage against the true signed distances, which are read trilinearly at its places."""
     affine, entropy = labels["to_distances"], F.binary_cross_entropy_with_logits
     places = (field.places.float() @ affine[:, :3] + affine[:, 3:]).flip(-1)  # grid_sample takes the last axis first
-    true = F.grid_sample(labels["distances"][:, None], places[:, None, None], padding_mode="border", align_corners=True)
-    true = true.flatten(1) * STEP
+    grids = labels["distances"][:, None].float()
+    true = F.grid_sample(grids, places[:, None, None], padding_mode="border", align_corners=True)
+    true = true.flatten(1) * DISTANCE_STEP
     wanted, logit = true - SKIN, -field.distance / SOFTNESS
     miss = field.distance - wanted.clamp(-BAND, BAND)
-    miss = torch.where(
-        (wanted.abs() >= BAND) & (miss * wanted > 0), 0.1 * miss, miss
-    )  # beyond the band is nearly right
+    # Where the truth lies beyond the band, an answer that does too is nearly right.
+    miss = torch.where((wanted.abs() >= BAND) & (miss * wanted > 0), 0.1 * miss, miss)
     inside, guessed = (-wanted / (0.3 * SOFTNESS)).sigmoid(), logit.sigmoid()
-    # Overlap counts each object the same. Without it, thin ones would do best by vanishing.
+    # A soft intersection over union counts each object the same. Without it, thin ones would do best by vanishing.
     overlap = (inside * guessed).sum(dim=1) / (inside + guessed - inside * guessed).sum(dim=1).clamp_min(1)
     return {
         "distance": 2 * miss.abs().mean(),

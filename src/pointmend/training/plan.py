@@ -9,12 +9,11 @@ from typing import Any
 import torch
 
 from pointmend import settings
-from pointmend.data.benchmarks import benchmark_type
+from pointmend.datasets.benchmarks import benchmark_type
 from pointmend.errors import PointmendError
 from pointmend.models.network import Network
 from pointmend.models.registry import PRESETS, build
-from pointmend.training.recipe import Recipe, flatten
-from pointmend.training.recipes import RECIPES
+from pointmend.training.recipe import RECIPES, Recipe, flatten
 from pointmend.weights.card import ModelCard
 from pointmend.weights.files import load_weights, shipped_models
 
@@ -70,16 +69,16 @@ def make_plan(
     torch.manual_seed(recipe.seed)
     try:
         network = build(recipe.network)
-        if start:
-            # Settings may add parts, such as a surface stage, which then start fresh.
-            if network.load_state_dict(start.state_dict(), strict=False).unexpected_keys:
-                raise ValueError("it would lose trained parts")
+        # Settings may add parts, such as a surface stage, which then start fresh.
+        if start and network.load_state_dict(start.state_dict(), strict=False).unexpected_keys:
+            raise ValueError("it would lose trained parts")
         output = _output_size(network)
     except (RuntimeError, ValueError, LookupError, ArithmeticError) as error:
         changed = ", ".join(key for key in values if key.startswith("network."))
         if not changed:
             raise
-        cause = "its weights have other sizes" if start else str(error).partition("\n")[0]
+        mismatch = start and isinstance(error, RuntimeError)
+        cause = "its weights have other sizes" if mismatch else str(error).partition("\n")[0]
         raise PointmendError(f"{recipe.model}: does not work with this {changed}: {cause}") from None
     if name not in ("restorer", "solid"):
         sizes = _cloud_sizes(recipe, output, parent)

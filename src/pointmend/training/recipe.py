@@ -1,30 +1,20 @@
-"""Every setting of a training run."""
+"""Every setting of a training run, and the named recipes: ours, and each paper's for each of its benchmarks."""
 
 import dataclasses
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from pointmend.data.mixture import MixtureConfig
 from pointmend.errors import PointmendError
 from pointmend.models.capabilities import Capabilities
+from pointmend.synthesis.mixture import MixtureConfig
 
 # These may differ when a run is resumed: they set its length, or how its steps are computed and reported.
 ADJUSTABLE = frozenset(
-    {
-        *(
-            "steps",
-            "epochs",
-            "schedule.decay_share",
-            "accumulate",
-            "precision",
-            "compile",
-            "workers",
-            "damage_on_device",
-        ),
-        *("validation.every", "checkpoint_minutes", "log_every", "tensorboard"),
-    }
+    {"steps", "epochs", "schedule.decay_share"}
+    | {"accumulate", "precision", "compile", "workers", "damage_on_device"}
+    | {"validation.every", "checkpoint_minutes", "log_every", "tensorboard"}
 )
 _POSITIVE = ("batch", "accumulate", "log_every", "optimizer.lr", "schedule.tenfold_epochs")
 _SIZES = {"mixture.input_points": 32, "mixture.target_points": 32}
@@ -114,7 +104,7 @@ class Recipe:
         return Capabilities() if self.network is None else self.network.capabilities
 
     def has_heads(self) -> bool:
-        """Whether the network has parts that only the labels of `data.mixture` can train."""
+        """Whether the network has parts that only the labels of `synthesis.mixture` can train."""
         return self.capabilities.assesses or self.capabilities.refines
 
     def uses_labels(self) -> bool:
@@ -154,3 +144,71 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in values.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
     return flat
+
+
+RESTORER = Recipe(
+    model="pqdt-restorer",
+    loss="restoration",
+    steps=6850,
+    batch=24,
+    validation=ValidationConfig(every=500),
+    licence="MIT",
+)
+SOLID = replace(
+    RESTORER,
+    model="pqdt-solid",
+    solids=2000,
+    mixture=MixtureConfig(crop=0.32, deform=0.08, view=0.43, views=0.03, occlusion=0.04, whole=0.1, patches=16),
+    steps=6000,
+    batch=16,
+    schedule=Schedule(decay_share=0.35),
+    optimizer=OptimizerConfig(lr=2e-3),
+    validation=ValidationConfig(every=500, pairs=128, choose_by="loss"),
+)
+SCRATCH = Recipe(model="pqdt-compact", steps=10_000)
+FINE_TUNE = Recipe(
+    steps=500,
+    optimizer=OptimizerConfig(lr=1e-3),
+    schedule=Schedule(warmup_steps=10, decay_share=0.7),
+    validation=ValidationConfig(every=100),
+)
+
+
+def _paper(model: str, benchmark: str, choose_by: Literal["cd_l1", "cd_l2"], lr: float) -> Recipe:
+    return Recipe(
+        model=model,
+        benchmark=benchmark,
+        loss="paper",
+        optimizer=OptimizerConfig("adam", lr, weight_decay=0.0, clip=0.0),
+        validation=ValidationConfig(every=0, pairs=0, choose_by=choose_by),
+        checkpoint_minutes=10.0,
+    )
+
+
+def _pqdt(benchmark: str, epochs: int, batch: int, model: str = "pqdt") -> Recipe:
+    schedule = Schedule("cosine", warmup_steps=0, warmup_epochs=10, start=0.1, floor=0.1)
+    return replace(_paper(model, benchmark, "cd_l2", 1e-4), epochs=epochs, batch=batch, schedule=schedule)
+
+
+def _seedformer(benchmark: str) -> Recipe:
+    pcn = benchmark.startswith("pcn")
+    base = _paper("seedformer-pcn" if pcn else "seedformer", benchmark, "cd_l1" if pcn else "cd_l2", 1e-3)
+    schedule = Schedule("exponential", warmup_steps=0, warmup_epochs=20, floor=0.0, tenfold_epochs=150 if pcn else 100)
+    return replace(base, epochs=400, batch=48, schedule=schedule)
+
+
+RECIPES = {
+    "fine-tune": FINE_TUNE,
+    "scratch": SCRATCH,
+    "restorer": RESTORER,
+    "solid": SOLID,
+    "pqdt-shapenet55": _pqdt("shapenet55", 300, 32),
+    "pqdt-shapenet34": _pqdt("shapenet34", 300, 32),
+    "pqdt-deform": _pqdt("deform", 300, 32),
+    "pqdt-occlusion": _pqdt("occlusion", 200, 16),
+    "pqdt-pfs": _pqdt("pfs", 200, 8, "pqdt-guided"),
+    "seedformer-pcn": _seedformer("pcn"),
+    "seedformer-pcn-cars": _seedformer("pcn-cars"),
+    "seedformer-shapenet55": _seedformer("shapenet55"),
+    "seedformer-shapenet34": _seedformer("shapenet34"),
+}

@@ -16,7 +16,7 @@ from pointmend.errors import PointmendError
 from pointmend.models.registry import build
 from pointmend.training import checkpoint
 from pointmend.training.checkpoint import State
-from pointmend.training.datasets import Data
+from pointmend.training.data import Data
 from pointmend.training.history import History
 from pointmend.training.learner import Learner
 from pointmend.training.plan import Plan

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from pointmend.data.pair import Batch, Pair, PairSource
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
+from pointmend.synthesis.pair import Batch, Pair, PairSource
 from pointmend.training.recipe import Recipe
 
 ORDER, TRAINING, VALIDATION, NETWORK = range(4)  # the independent random streams

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from pointmend.data.pair import Batch, PairSource
 from pointmend.distributed import World
 from pointmend.ops import chamfer_l1, chamfer_l2
+from pointmend.synthesis.pair import Batch, PairSource
 from pointmend.training.learner import Learner
 from pointmend.training.recipe import Recipe
 from pointmend.training.samples import VALIDATION, draw

@@ -1,4 +1,4 @@
-"""Heads that judge the input and the output, which restoration needs in order to do no harm."""
+"""Heads that assess the input and the output, which restoration needs in order to do no harm."""
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,14 @@ class Assessor(nn.Module):
     def forward(
         self, points: Tensor, centres: Tensor, encoded: Tensor, decoded: Tensor, output: Tensor, features: Tensor
     ) -> Assessment:
-        """Judge the input `points` from the features at its `centres`, and the `output` from its own features."""
+        """Assess the input from the encoder's features, and the output from its own.
+
+        Args:
+            points: (B, N, 3) input.
+            centres: (B, T, 3), where the (B, T, C) `encoded` features lie.
+            decoded: (B, Q, C) features of the queries.
+            output: (B, M, 3), with its (B, M, F) `features`.
+        """
         tokens, decoded = self.token(encoded), self.query(decoded)
         nearest = nearest_neighbors(points, centres, NEAREST_TOKENS)
         local = gather(tokens, nearest) + self.offset(LOCAL_GAIN * (points[:, :, None] - gather(centres, nearest)))

@@ -55,7 +55,7 @@ class PQDTConfig:
     seed_reach: float = 1.0  # how far a seed can lie from its place inside the sphere, along an axis
     fresh_candidates: bool = False  # stage II offers input points that stage I did not
     query_skip: bool = False  # the last decoder's queries start from their candidates' features
-    assess: bool = False  # heads that judge the input and the output: see `Assessment`
+    assess: bool = False  # heads that assess the input and the output: see `Assessment`
     takes_box: bool = False  # the object's bounding box can be given as a hint
     refiner_width: int = 0  # of the patch network that corrects single points; 0 for none
     takes_hints: bool = False  # the sensor, the ground, known space and distortion can be given as hints

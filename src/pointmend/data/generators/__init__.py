@@ -1,1 +1,0 @@
-"""Data sets that are made here, in the layouts that `data.benchmarks` reads."""

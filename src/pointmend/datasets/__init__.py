@@ -1,0 +1,1 @@
+"""Reading data sets: users' folders, packs and the papers' benchmarks, and the cache of prepared objects."""

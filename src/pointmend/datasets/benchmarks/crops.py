@@ -1,0 +1,32 @@
+"""The viewpoint crops of ShapeNet-55."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pointmend.datasets.benchmarks.base import DIFFICULTIES, INPUT_POINTS, Case, CaseRules
+from pointmend.datasets.benchmarks.sampling import thin
+from pointmend.degrade.points import random_direction
+
+REMOVED = dict(zip(DIFFICULTIES, (0.25, 0.5, 0.75), strict=True))
+CORNERS = np.array(
+    [[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1], [-1, -1, 1], [-1, 1, -1], [1, -1, -1], [-1, -1, -1]], np.float64
+)
+
+
+def survivors(points: np.ndarray, viewpoint: np.ndarray, removed: int) -> np.ndarray:
+    """All but the points nearest to the viewpoint, nearest first: that is where sampling will start."""
+    return points[np.argsort(np.square(points - viewpoint).sum(axis=1), kind="stable")[removed:]]
+
+
+def corner_cases(source: np.ndarray, target: np.ndarray, level: str, rules: CaseRules) -> Iterator[Case]:
+    """The source cropped from each corner of the cube around its unit sphere."""
+    for view, corner in enumerate(CORNERS[: rules.views or None]):
+        left = survivors(source, corner, int(REMOVED[level] * len(source)))
+        yield Case(thin(left, INPUT_POINTS, rules.skip_origin), target, level, view)
+
+
+def random_crop(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Without a quarter to three quarters of the points, around a viewpoint on the unit sphere."""
+    removed = int(rng.integers(len(points) // 4, 3 * len(points) // 4, endpoint=True))
+    return survivors(points, random_direction(rng), removed)

@@ -1,0 +1,1 @@
+"""Data sets that are made here, in the layouts that `datasets.benchmarks` reads."""

@@ -1,0 +1,222 @@
+"""Pairs with every kind of damage, in the frame that a user has: the one found from the input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pointmend import degrade
+from pointmend.cloud import PointCloud
+from pointmend.datasets.shape import EVEN_POINTS, Shape
+from pointmend.degrade.sensors import UP
+from pointmend.geometry.frame import input_frame
+from pointmend.geometry.hints import Box, Hints
+from pointmend.geometry.surface import has_faces, unit
+from pointmend.layers.hints import SCAN_POINTS
+from pointmend.ops.arrays import farthest_points, nearest_neighbors
+from pointmend.synthesis import corruptions, solids
+from pointmend.synthesis.labels import LEAST_GAP, patch_labels, surface_labels
+from pointmend.synthesis.pair import Pair
+from pointmend.synthesis.tabletop import Tabletop
+
+VEHICLES = {"car", "truck", "vehicle"}
+OCCLUDERS = {"person", "sign"}
+DENSE_POINTS = 8192  # of a scan, as in restoring
+TOPPLED = 0.3  # share of the objects on a table that lie on a side
+
+
+@dataclass(frozen=True)
+class MixtureConfig:
+    """Sizes, and the relative frequency of each kind of damage. Noise and outliers come on top of any of them."""
+
+    input_points: int = 512
+    target_points: int = 1280
+    crop: float = 0.25
+    deform: float = 0.2
+    view: float = 0.26
+    views: float = 0.03  # two or three views together
+    occlusion: float = 0.07  # needs meshes in the categories of VEHICLES and OCCLUDERS
+    whole: float = 0.19
+    holes: float = 0.3  # share of the crops that are small holes
+    base: float = 0.25  # share of the crops that take the base
+    tabletop: float = 0.55  # share of the views that a depth camera takes of a table, and a mask cuts out
+    stretch: float = 0.2  # log of the largest random scaling of each axis
+    balance: float = 0.4  # shapes are drawn in proportion to their category's size to the power of minus this
+    procedural: float = 0.35  # share of the samples that come from procedural solids, if there are any
+    box: float = 0.08  # share of the samples that come with the object's box
+    hints: float = 0.55  # the same for the sensor and the ground, where a user could know them
+    patches: int = 40  # per sample, for the patch network
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A shape that is stretched, mirrored and perhaps toppled, and again in its unit sphere with y up."""
+
+    shape: Shape
+    pose: np.ndarray  # (3, 3): multiplies the shape's points
+    mesh: PointCloud
+    surface: PointCloud  # random points
+    target: np.ndarray  # (M, 3), evenly spread
+
+    @property
+    def floor(self) -> float:
+        return float(min(self.surface.positions[:, 1].min(), self.target[:, 1].min()))
+
+
+class Mixture:
+    """Damages shapes afresh for every pair.
+
+    The labels of a pair: `unit`, the frame's unit of length in the object's unit sphere; those of `Hints.arrays`;
+    `shift` and `foreign` per input point; `unseen` per target point; `distorted`; those of `patch_labels`; and for
+    shapes that have distances, those of `surface_labels`.
+    """
+
+    def __init__(self, shapes: Sequence[Shape], categories: Sequence[str], config: MixtureConfig) -> None:
+        self.shapes, self.config = shapes, config
+        _, group, sizes = np.unique(categories, return_inverse=True, return_counts=True)
+        weights, procedural = sizes[group] ** -float(config.balance), np.array(categories) == solids.CATEGORY
+        if procedural.any() and not procedural.all():
+            others = (1 - config.procedural) * weights / weights[~procedural].sum()
+            weights = np.where(procedural, config.procedural / procedural.sum(), others)
+        self.cumulative = np.cumsum(weights / weights.sum())
+        self.vehicles, self.occluders = (
+            [i for i, name in enumerate(categories) if name in names and len(shapes[i].faces)]
+            for names in (VEHICLES, OCCLUDERS)
+        )
+        self.kinds = {
+            "crop": config.crop * (1 - config.holes - config.base),
+            "holes": config.crop * config.holes,
+            "base": config.crop * config.base,
+            "deform": config.deform,
+            "view": config.view * (1 - config.tabletop),
+            "tabletop": config.view * config.tabletop,
+            "views": config.views,
+            "occlusion": config.occlusion * bool(self.vehicles and self.occluders),
+            "whole": config.whole,
+        }
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def pair(self, index: int, rng: np.random.Generator) -> Pair:
+        weights = np.array(list(self.kinds.values())).clip(min=0)
+        kind = str(rng.choice(list(self.kinds), p=weights / weights.sum()))
+        if kind == "occlusion":
+            index = rng.choice(self.vehicles)
+        elif self.config.balance:
+            index = min(int(np.searchsorted(self.cumulative, rng.random())), len(self) - 1)
+        posed = self._posed(self.shapes[index], kind == "tabletop" and rng.random() < TOPPLED, rng)
+        scan, known = self._corrupted(kind, posed, rng)
+        if len(scan) - scan.attributes["foreign"].sum() < corruptions.FEWEST_SCANNED:  # a sheet seen from its edge, say
+            kind, known, scan = "crop", Hints(), corruptions.cropped(posed.surface, rng)
+        dense = rng.random() < (0.6 if kind in ("whole", "holes", "base") else 0.3)
+        count = DENSE_POINTS if dense else rng.integers(2000, 4100)
+        if rng.random() < 0.2:
+            count = int(corruptions.log_uniform(rng, 20 if kind == "view" and rng.random() < 0.3 else 200, 3000))
+        scan = degrade.subsample(scan, count, rng)
+        if kind == "deform" or (kind != "crop" and rng.random() < 0.03):
+            scan = degrade.deform(scan, degrade.GaborField.draw_for_training(rng))
+            known = replace(known, distorted=True)
+        pair = self._labelled(scan, known.sensor, self._given(kind, known, posed, rng), posed, rng)
+        pair.labels["unseen"] &= kind != "whole"
+        return pair
+
+    def _posed(self, shape: Shape, toppled: bool, rng: np.random.Generator) -> Posed:
+        stretch = np.exp(rng.uniform(-1, 1, 3) * self.config.stretch) * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]
+        # Rolling the columns permutes the axes, which lays the shape on a side.
+        pose = np.roll(np.diag(stretch), rng.integers(1, 3) * toppled, axis=1)
+        target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) @ pose
+        pose = pose / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
+        # The even points come first, and those after them are random, as a scan's are.
+        rows = slice(EVEN_POINTS if len(shape.points) >= 3 * EVEN_POINTS else 0, None)
+        surface = corruptions.traced(shape.points[rows] @ pose, shape.normals[rows] @ np.linalg.inv(pose).T)
+        return Posed(shape, pose, PointCloud(shape.vertices @ pose, faces=shape.faces), surface, target / radius)
+
+    def _corrupted(self, kind: str, posed: Posed, rng: np.random.Generator) -> tuple[PointCloud, Hints]:
+        """What is left of the surface, with its sensor if there is just one, and what else that saw."""
+        mesh, surface = posed.mesh, posed.surface
+        if kind == "occlusion" and has_faces(mesh):
+            sensor = corruptions.random_sensor(rng, low=True)
+            return corruptions.occluded(mesh, lambda: self._occluder(rng), sensor, rng), Hints(sensor)
+        if kind == "tabletop" and has_faces(mesh):
+            table = Tabletop.draw(mesh, posed.floor, rng)
+            return table.scan(rng), Hints(
+                table.sensor, surroundings=table.surroundings() if rng.random() < 0.5 else None
+            )
+        if kind in ("view", "tabletop"):
+            sensor = corruptions.random_sensor(rng)
+            return corruptions.viewed(mesh, surface, sensor, rng), Hints(sensor)
+        if kind == "views":
+            sensors = [corruptions.random_sensor(rng) for _ in range(rng.integers(2, 4))]
+            return corruptions.joined([corruptions.viewed(mesh, surface, sensor, rng) for sensor in sensors]), Hints()
+        if kind != "whole":
+            surface = {"holes": corruptions.holed, "base": corruptions.baseless}.get(kind, corruptions.cropped)(
+                surface, rng
+            )
+        return degrade.thin_unevenly(surface, rng.uniform(2, 8), rng) if rng.random() < 0.1 else surface, Hints()
+
+    def _occluder(self, rng: np.random.Generator) -> PointCloud:
+        shape, angle = self.shapes[rng.choice(self.occluders)], rng.uniform(0, 2 * np.pi)
+        turn = np.array([[np.cos(angle), 0, np.sin(angle)], [0, 1, 0], [-np.sin(angle), 0, np.cos(angle)]])
+        return PointCloud(shape.vertices @ turn, faces=shape.faces)
+
+    def _given(self, kind: str, known: Hints, posed: Posed, rng: np.random.Generator) -> Hints:
+        """The hints that a user passes on: some of them, slightly wrong."""
+        share = self.config.hints
+        sensor = known.sensor if rng.random() < share else None
+        # The ground is known most often for a missing base, or together with the sensor.
+        factor = 1.5 if kind == "base" else 0.35 if known.sensor is None else 0.3 if sensor is None else 1.2
+        ground = None
+        if rng.random() < share * factor and (known.sensor is None or known.sensor[1] > posed.floor):
+            gap = rng.uniform(0.1, 0.8) if rng.random() < 0.04 else 0  # it lies on something else
+            ground = np.append(unit(UP + rng.normal(0, 0.005, 3)), gap - posed.floor + rng.normal(0, 0.004))
+        box = _box_around(posed.target, rng) if rng.random() < self.config.box else None
+        surroundings = None if sensor is None else known.surroundings
+        return Hints(sensor, ground, box, surroundings, known.distorted and rng.random() < 1.3 * share)
+
+    def _labelled(
+        self, scan: PointCloud, sensor: np.ndarray | None, hints: Hints, posed: Posed, rng: np.random.Generator
+    ) -> Pair:
+        """Add noise and outliers, and bring the scan to the network's size and frame."""
+        size, count = self.config.input_points, len(scan)
+        raw = corruptions.noisy(scan, sensor, rng)
+        if rng.random() < 0.3:
+            raw = degrade.add_outliers(raw, rng.uniform(0.002, 0.06), rng, rng.uniform(0, 0.25))
+        labels = patch_labels(raw, scan, self.config.patches, rng) if self.config.patches else {}
+
+        # In use, the patch network has already taken out most of the noise and nearly all outliers.
+        rows = np.concatenate([np.arange(count), count + np.flatnonzero(rng.random(len(raw) - count) < 0.01)])
+        points = raw.positions[rows]
+        points[:count] += rng.uniform(0.3, 0.8) * (scan.positions - points[:count])
+        with_surface = posed.shape.distances is not None
+        order = farthest_points(points.astype(np.float32), min(len(rows), max(size, SCAN_POINTS * with_surface)))
+        even, rows = points[order], rows[np.resize(order, size)]
+        points = np.resize(even, (size, 3))
+        clean, normals = raw.attributes["clean"][rows], unit(raw.attributes["normal"][rows])
+        foreign = raw.attributes["foreign"][rows] | (rows >= count)
+        distortion = clean - scan.positions[np.minimum(rows, count - 1)]
+        # Only the part along the normal can be told from a scan.
+        shift = normals * np.einsum("ni,ni->n", distortion, normals)[:, None] * ~foreign[:, None]
+
+        # Target points count as unseen where the nearest input point is farther than the input's own spacing.
+        spacing = nearest_neighbors(points[:32], even[:size], 2)[1][:, 1].clip(max=0.15).mean()
+        spacing *= np.clip(3 * size / count, 1.35, 3)  # a sparse scan's own gaps are wide and uneven
+        frame = input_frame(even[:size])
+        labels |= hints.arrays(frame, even) | {
+            "unit": np.array(frame.scale),
+            "shift": shift @ frame.axes.T / frame.scale,
+            "foreign": foreign,
+            "unseen": nearest_neighbors(posed.target, clean[~foreign], 1)[1][:, 0] > max(LEAST_GAP, spacing),
+            "distorted": np.array(np.abs(shift).max() > 1e-4),
+        }
+        if with_surface:
+            labels |= surface_labels(posed.shape, posed.pose, frame, even)
+        return Pair(frame.enter(points), frame.enter(posed.target), labels=labels)
+
+
+def _box_around(target: np.ndarray, rng: np.random.Generator) -> Box:
+    """A slightly wrong box, along the object's own axes or any others."""
+    axes = np.eye(3) if rng.random() < 0.7 else np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    along = target @ axes.T
+    low, high = (bound + rng.normal(0, 0.01, 3) for bound in (along.min(axis=0), along.max(axis=0)))
+    return Box((low + high) / 2 @ axes, np.maximum(high - low, 0.01)[:, None] / 2 * axes)
