@@ -1,6 +1,6 @@
 """The share of a training step of the shipped model that goes into making its samples, on one thread.
 
-Run `python -m benchmarks.training [SHAPES]`. It uses every 40th training mesh, of `../shared/shapes` by default.
+Run `python -m benchmarks.training [SHAPES]`. It uses every 40th training mesh, and as many procedural solids.
 """
 
 import sys
@@ -9,11 +9,12 @@ import time
 from pathlib import Path
 
 from benchmarks.timing import Row, print_table
-from pointmend.data.cache import CachedShapes, prepare_all
-from pointmend.data.folder import list_folder, split_of
-from pointmend.data.mixture import Mixture
+from pointmend.datasets.cache import CachedShapes, prepare_all
+from pointmend.datasets.folder import list_folder, split_of
 from pointmend.distributed import World
 from pointmend.ops.threads import threads
+from pointmend.synthesis.mixture import Mixture
+from pointmend.synthesis.solids import ProceduralSolid
 from pointmend.training.learner import Learner
 from pointmend.training.plan import make_plan
 from pointmend.training.samples import Samples
@@ -27,10 +28,11 @@ def run(shapes: Path = SHAPES) -> list[Row]:
     """No rows where the folder is absent: the cost of a sample depends on real meshes."""
     if not shapes.is_dir():
         return []
-    plan, world = make_plan("restorer"), World()
+    plan, world = make_plan("solid"), World()
     with tempfile.TemporaryDirectory() as folder, threads(1):
         items = [item for item in list_folder(shapes, Path(folder))[0] if split_of(item.name) != "val"]
-        entries = prepare_all(items[::EVERY], Path(folder), world, 0, lambda jobs, _: jobs)[0]
+        items = items[::EVERY] + [ProceduralSolid(number) for number in range(len(items) // EVERY)]
+        entries = prepare_all(items, Path(folder), world, 0, lambda jobs, _: jobs, distances=True)[0]
         mixture = Mixture(CachedShapes(entries), [entry.category for entry in entries], plan.recipe.mixture)
         samples, learner = Samples.of(mixture, plan.recipe, world), Learner(plan.network, plan.recipe, world)
         times = []
@@ -43,7 +45,7 @@ def run(shapes: Path = SHAPES) -> list[Row]:
     making, whole = (sum(column) / STEPS for column in zip(*times[WARM_UP:], strict=True))
     batch = plan.recipe.batch
     return [
-        Row("Training step of pqdt-restorer", whole, "s", note=f"batch {batch}, eager float32, with its samples"),
+        Row("Training step of pqdt-solid", whole, "s", note=f"batch {batch}, eager float32, with its samples"),
         Row(
             "Making samples",
             100 * making / whole,

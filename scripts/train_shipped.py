@@ -1,75 +1,117 @@
-"""Train the shipped model's recipe from a pack for a number of minutes. The same command again goes on.
+"""Train the shipped model further, in calls that each end by the clock. It has never run on a GPU, only on a CPU.
 
-    PYTHONPATH=src python scripts/train_shipped.py shapes.pack runs/restorer --minutes 9 --total-minutes 27
+    export PYTHONPATH=src
+    python scripts/train_shipped.py shapes.pack first --minutes 9 --later-minutes 8
+    python scripts/train_shipped.py shapes.pack second --minutes 9 --resume first
 
-It measures the pace first, and sets the number of steps so that the schedule ends with the total time or, without
-one, with this call.
-It has run on CPUs only: the settings for a GPU are untried.
+It is for machines that keep nothing between calls and limit a command's time and the size of the files that come back.
+`--minutes` counts everything, preparing the shapes too. The call without `--later-minutes` ends the rate's decay.
+A result of more than 16 MiB is written in parts, such as `checkpoint.pt.1of2`, which `--resume` or `cat` joins.
 """
 
-import json
+import math
+import os
+import shutil
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
-from pointmend.distributed import launched
+from pointmend.atomic import atomic_path
+from pointmend.distributed import World, launched
 from pointmend.errors import PointmendError
 from pointmend.training import checkpoint, history
-from pointmend.training.checkpoint import State
+from pointmend.training.deadline import Deadline
 from pointmend.training.loop import train
 from pointmend.training.plan import make_plan
+from pointmend.training.run import BEST, LAST, SETTINGS
 
+MOST_BYTES = 16 * 2**20
+MOST_STEPS = 10**7  # the clock decides
+CLOSING_SECONDS = 20  # for the last validation and the files
 GPU_SETTINGS = ["batch=64", "precision=bf16", "validation.every=1000"]
-TRIAL_MINUTES = 0.25
-MARGIN = 0.97  # leaves time for validation and checkpoints
-UNPLANNED = 10**7
-
-Value = TypeVar("Value")
 
 
-def planned_steps(run: Path, state: State, seconds: float) -> int:
-    """The step that is reached in that many more seconds, at the pace of the last steps."""
-    rows = map(json.loads, (run / history.NAME).read_text().splitlines())
-    paces = [row["seconds"] for row in rows if row["kind"] == "train"]
-    return state.step + max(0, int(MARGIN * seconds / median(paces[1:][-5:] or paces)))
+def split_large_files(folder: Path) -> None:
+    for path in [path for path in folder.iterdir() if path.is_file() and path.stat().st_size > MOST_BYTES]:
+        contents = path.read_bytes()
+        count = math.ceil(len(contents) / MOST_BYTES)
+        for index in range(count):
+            with atomic_path(path.with_name(f"{path.name}.{index + 1}of{count}")) as draft:
+                draft.write_bytes(contents[index * MOST_BYTES : (index + 1) * MOST_BYTES])
+        path.unlink()
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The file itself, or its parts in order, or nothing."""
+    first = next(path.parent.glob(f"{path.name}.1of*"), None)
+    if path.is_file() or first is None:
+        return [path] if path.is_file() else []
+    count = int(first.name.rpartition("of")[2])
+    parts = [path.with_name(f"{path.name}.{index + 1}of{count}") for index in range(count)]
+    if missing := [part for part in parts if not part.is_file()]:
+        raise PointmendError(f"{missing[0]}: is missing")
+    return parts
+
+
+def bring_run(resume: Path, results: Path) -> None:
+    """Copy a checkpoint into the results. From a folder, the log and the weights come too, if they are there."""
+    names = (checkpoint.NAME, history.NAME, BEST, LAST)
+    found = (
+        {name: parts_of(resume / name) for name in names} if resume.is_dir() else {checkpoint.NAME: parts_of(resume)}
+    )
+    if not found[checkpoint.NAME]:
+        raise PointmendError(f"{resume}: no checkpoint to resume from")
+    for name, parts in found.items():
+        if parts:
+            with atomic_path(results / name) as draft:
+                draft.write_bytes(b"".join(part.read_bytes() for part in parts))
+
+
+def kept_settings(results: Path) -> list[str]:
+    """What a resumed run has to keep, whichever device it is on now."""
+    saved = checkpoint.load(results)
+    return [f"{name}={saved['settings'][name]}" for name in ("model", "batch")] if saved else []
+
+
+def device_settings(world: World) -> list[str]:
+    if world.device.type != "cuda":
+        return []
+    # The operators probe the kernels at their first use, and fall back to plain torch with a warning.
+    os.environ.setdefault("POINTMEND_TRITON", "1")
+    # Workers prepare the shapes and make the samples, which is what a GPU waits for.
+    return [*GPU_SETTINGS, f"workers={max(1, len(os.sched_getaffinity(0)) // world.size - 1)}"]
 
 
 def main(
-    pack: Path,
-    run: Path,
-    minutes: Annotated[float, typer.Option(min=0, help="How long this call trains.")],
-    total_minutes: Annotated[float | None, typer.Option(min=0, help="Of training, over all calls.")] = None,
+    data: Annotated[Path, typer.Argument(help="A pack, or a folder of meshes.")],
+    results: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    minutes: Annotated[float, typer.Option(min=0, help="How long this call takes, all told.")],
+    later_minutes: Annotated[float, typer.Option(min=0, help="How long later calls will train.")] = 0,
+    resume: Annotated[Path | None, typer.Option(help="An earlier call's results, or a checkpoint.")] = None,
+    model: Annotated[str, typer.Option(help="The weights that a new run starts from, or a preset.")] = "default",
     assignments: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE")] = None,
     device: str = "auto",
 ) -> None:
-    deadline = time.monotonic() + 60 * minutes
+    started = time.monotonic() - time.process_time()  # so that importing torch counts too
+    stop = started + 60 * minutes - CLOSING_SECONDS
+    deadline = Deadline(stop, stop + 60 * later_minutes)
     with launched(device) as world:
-        settings = ["log_every=10", *(GPU_SETTINGS if world.device.type == "cuda" else []), *(assignments or [])]
-
-        def go(steps: int, minutes: float) -> State:
-            return train(make_plan("restorer", None, settings, steps=steps), pack, run, world, minutes=minutes)
-
-        def as_main(value: Callable[[], Value]) -> Value:
-            return world.gather(value() if world.is_main else None)[0]
-
-        # The first steps compile kernels and say nothing about the pace. A resumed run keeps its plan meanwhile.
-        saved = as_main(lambda: checkpoint.load(run))
-        steps = saved["settings"]["steps"] if saved else UNPLANNED
-        state = go(steps, 0)
-        if state.step < steps and as_main(lambda: time.monotonic() < deadline):
-            state = go(steps, min(TRIAL_MINUTES, minutes / 4))
-        left = as_main(lambda: (deadline - time.monotonic()) / 60)
-        if total_minutes is not None:
-            steps = as_main(lambda: planned_steps(run, state, 60 * total_minutes - state.seconds))
-        elif steps == UNPLANNED:
-            steps = as_main(lambda: planned_steps(run, state, 60 * left))
-        if steps > state.step and left > 0:
-            go(steps, left)
+        if world.is_main and results.exists() and (results.is_file() or any(results.iterdir())):
+            raise PointmendError(f"{results}: is not an empty folder; to go on from it, name it as --resume")
+        try:
+            if resume and world.is_main:
+                bring_run(resume, results)
+            kept = world.gather(kept_settings(results) if world.is_main else [])[0]
+            settings = [f"model={model}", f"steps={MOST_STEPS}", *device_settings(world), *kept, *(assignments or [])]
+            train(make_plan("solid", None, settings), data, results, world, deadline=deadline)
+        finally:
+            if world.is_main and (results / SETTINGS).exists():
+                split_large_files(results)
+            elif world.is_main and resume:  # the run was refused, so the folder holds nothing but our copies
+                shutil.rmtree(results, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Train the compact SeedFormer and PQDT for the same CPU time on one thread, and print their validation scores.
 
-python scripts/compare_families.py ../shared/shapes runs/families --minutes 4
+python -m benchmarks.families SHAPES runs/families --minutes 4
 """
 
 import time
@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 import typer
 
-from pointmend.data.cache import default_cache
+from pointmend.datasets.cache import default_cache
 from pointmend.distributed import World
-from pointmend.training.datasets import open_data
+from pointmend.training.data import open_data
 from pointmend.training.display import Display
 from pointmend.training.learner import Learner
 from pointmend.training.loop import train
@@ -19,7 +19,14 @@ from pointmend.training.plan import make_plan
 from pointmend.training.samples import Samples
 
 MODELS = ("seedformer-compact", "pqdt-compact")
-SETTINGS = ["batch=8", "mixture.target_points=1536", "schedule.warmup_steps=20", "validation.every=1000000"]
+# The patch labels would cost both the same time, and neither has a patch network.
+SETTINGS = [
+    "mixture.patches=0",
+    "batch=8",
+    "mixture.target_points=1536",
+    "schedule.warmup_steps=20",
+    "validation.every=1000000",
+]
 TRIAL_STEPS = 8
 
 
@@ -35,6 +42,8 @@ def cpu_seconds_a_step(model: str, data: Path) -> float:
 
 def main(data: Path, out: Path, minutes: float = 4) -> None:
     torch.set_num_threads(1)
+    if out.exists():  # a resumed run would not have had the same time
+        raise typer.BadParameter(f"{out} exists; choose a new folder")
     rows = ["| Model | Parameters | Steps | CPU minutes | CD-L1 | CD-L2 |", "| --- | --- | --- | --- | --- | --- |"]
     for model in MODELS:
         plan = make_plan(None, None, SETTINGS, model=model, steps=round(60 * minutes / cpu_seconds_a_step(model, data)))

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Fine-tune the shipped model on one category, and score it beside the shipped model on that category's val shapes.
 #
-#     scripts/fine_tune_category.sh ../shared/shapes car runs/car
+#     benchmarks/fine_tuning.sh SHAPES car runs/car
 #
 # Validation runs only before the first step and after the last, so the held-out shapes choose nothing.
 set -eu

@@ -1,8 +1,8 @@
 """Time a training step on a GPU, from eager float32 on the reference operators to everything switched on.
 
-    PYTHONPATH=src python scripts/time_gpu_step.py shapes.pack                       # the shipped model's preset
-    PYTHONPATH=src python scripts/time_gpu_step.py shapes.pack --model pqdt --batch 32
-    PYTHONPATH=src python scripts/time_gpu_step.py shapes.pack --device cpu --batch 2 --steps 1 --no-compile
+    python -m benchmarks.gpu_step shapes.pack                       # the shipped model's preset
+    python -m benchmarks.gpu_step shapes.pack --model pqdt --batch 32
+    python -m benchmarks.gpu_step shapes.pack --device cpu --batch 2 --steps 1 --no-compile
 
 It has never run on a GPU. The last form only shows that the script works: a CPU does not use Triton.
 """
@@ -18,18 +18,18 @@ import numpy as np
 import torch
 import typer
 
-from pointmend.data.cache import CachedShapes, default_cache, prepare_all
-from pointmend.data.folder import list_folder
-from pointmend.data.mixture import Mixture
-from pointmend.data.pack import read_pack
+from pointmend.datasets.cache import CachedShapes, default_cache, prepare_all
+from pointmend.datasets.folder import list_folder
+from pointmend.datasets.pack import read_pack
 from pointmend.distributed import World, launched
 from pointmend.errors import PointmendError
+from pointmend.synthesis.mixture import Mixture
 from pointmend.training.learner import Learner
 from pointmend.training.plan import make_plan
 from pointmend.training.samples import Samples
 
 SHAPES = 32
-AIM = 3.0
+SHIPPED = "pqdt-solid"
 # Each way adds to the one before: its name, whether it uses Triton, and its settings.
 WAYS = [
     ("eager float32, reference operators", False, []),
@@ -53,7 +53,7 @@ def milliseconds(job: Callable[[], object], repeats: int, world: World) -> float
 
 def main(
     data: Path,
-    model: str = "pqdt-restorer",
+    model: str = SHIPPED,
     batch: int = 64,
     steps: int = 20,
     device: str = "cuda",
@@ -61,12 +61,12 @@ def main(
 ) -> None:
     with launched(device) as world:
         items = read_pack(data) if data.is_file() else list_folder(data, default_cache())[0]
-        entries = prepare_all(items[:: len(items) // SHAPES + 1], default_cache(), world, 0, lambda jobs, _: jobs)[0]
-        plan = partial(make_plan, None, None, model=model, batch=batch)
-        recipe = plan([]).recipe
+        plan = partial(make_plan, "solid" if model == SHIPPED else None, None, model=model, batch=batch)
+        recipe, chosen = plan([]).recipe, items[:: len(items) // SHAPES + 1]
+        entries = prepare_all(chosen, default_cache(), world, 0, lambda jobs, _: jobs, recipe.capabilities.surface)[0]
         mixture = Mixture(CachedShapes(entries), [entry.category for entry in entries], recipe.mixture)
-        on_host = Samples.of(mixture, recipe, world)
-        parts = [part.to(world.device) for part in on_host(0)]
+        samples = Samples.of(mixture, recipe, world)
+        parts = [part.to(world.device) for part in samples(0)]
         print(f"{model}, batch {batch}, on {torch.cuda.get_device_name() if world.device.type == 'cuda' else device}")
 
         times = []
@@ -77,11 +77,7 @@ def main(
             first_loss = step()["loss"]
             times.append(milliseconds(step, steps, world))
             print(f"{name:36} {times[-1]:8.1f} ms {times[0] / times[-1]:5.1f}x   first loss {first_loss:.4f}")
-        print(f"the aim of {AIM:g}x is {'met' if times[0] >= AIM * min(times) else 'missed'}")
-
-        on_device = Samples.of(mixture, plan(["damage_on_device=true"]).recipe, world)
-        for name, samples in (("samples by one host process", on_host), ("samples on the device", on_device)):
-            print(f"{name:36} {milliseconds(partial(samples, 1), min(steps, 5), world):8.1f} ms")
+        print(f"{'samples, by one worker':36} {milliseconds(partial(samples, 1), min(steps, 5), world):8.1f} ms")
 
 
 if __name__ == "__main__":
