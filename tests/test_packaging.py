@@ -21,17 +21,25 @@ def run(*words, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_install_restores_a_scan_outside_the_checkout(route, tmp_path):
+def working_tree(folder):
+    """A copy of the files that git would commit now, so that building leaves nothing in the checkout."""
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
+def test_an_install_restores_a_scan_outside_the_checkout(tmp_path):
+    """Installing from a folder or from git builds this same wheel first."""
     if not (ROOT / ".git").exists() or not shutil.which("git"):
         pytest.skip("not a git checkout")
-    pip, source = [sys.executable, "-m", "pip"], f"git+{ROOT.as_uri()}"
-    if route == "wheel":
-        run(*pip, "wheel", *OFFLINE, "-w", tmp_path, source)
-        [source] = tmp_path.glob("*.whl")
-        assert source.stat().st_size < 12e6
+    pip = [sys.executable, "-m", "pip"]
+    run(*pip, "wheel", *OFFLINE, "-w", tmp_path, working_tree(tmp_path / "tree"))
+    [wheel] = tmp_path.glob("*.whl")
+    assert wheel.stat().st_size < 12e6
     site = tmp_path / "site"
-    run(*pip, "install", *OFFLINE, "--target", site, source)
+    run(*pip, "install", *OFFLINE, "--no-compile", "--target", site, wheel)
     for name in OPTIONAL:  # restoring a PLY file needs none of these
         (site / f"{name}.py").write_text("raise ImportError")
 

@@ -8,8 +8,8 @@ import torch
 from evaluation import miniatures as mini
 from scipy.spatial.distance import cdist
 
-from pointmend.data.benchmarks import BENCHMARKS
-from pointmend.data.benchmarks.base import Case
+from pointmend.datasets.benchmarks import BENCHMARKS
+from pointmend.datasets.benchmarks.base import Case
 from pointmend.errors import PointmendError
 from pointmend.evaluation.predictors import NetworkAlone
 from pointmend.evaluation.protocol import Protocol, choose_protocol, parse_assignments

@@ -9,7 +9,7 @@ import pytest
 from first_release import program
 from training import toys
 
-from pointmend.data.pack import read_pack
+from pointmend.datasets.pack import read_pack
 from pointmend.training import checkpoint
 from pointmend.weights.files import load_weights
 

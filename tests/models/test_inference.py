@@ -10,6 +10,7 @@ from pointmend.models.inference import REWRITES, rewrite
 from pointmend.models.inference.query_mlp import FastQueryMLP
 from pointmend.models.inference.vector_attention import WORTH_COMPILING
 from pointmend.models.pqdt.presets import ABLATIONS
+from pointmend.models.pqdt.selection import QuerySelection
 
 WIDE = {"upsample.attention_hidden": WORTH_COMPILING}
 ADDITIONS = {"upsample.refine": False, "upsample.position_bands": 2, "upsample.offset_limits": (0.4, 0.1)}
@@ -22,6 +23,10 @@ CASES += [("seedformer", {}), ("seedformer", ADDITIONS), ("pqdt", {}), ("pqdt", 
 
 def both_forms(family, changes=None):
     plain = unsettled(small(family, WIDE | (changes or {}))).eval().requires_grad_(False)
+    # A fresh ranking network's scores differ by a thousandth, so standardising them would magnify one rounding step
+    # beyond the tolerance. These are spread out first.
+    for selection in (module for module in plain.modules() if isinstance(module, QuerySelection)):
+        selection.rank.linears[0].weight.mul_(10)
     return plain, rewrite(copy.deepcopy(plain))
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from pointmend.restoration.fill import apportion
 from scipy.spatial import KDTree
 
 import pointmend
 from pointmend import Origin, PointCloud, PointmendError, Restorer, create_model, degrade
 from pointmend.data.example import example_car
-from pointmend.restoration.fill import apportion
 from pointmend.weights.card import ModelCard
 
 

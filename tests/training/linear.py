@@ -1,17 +1,19 @@
 """A network without batch statistics or noise, whose gradient is the same however a batch is split."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 from torch import nn
 
-from pointmend.data.pair import Pair
+from pointmend.models.capabilities import Capabilities
 from pointmend.models.network import Network
 from pointmend.models.prediction import Prediction
+from pointmend.synthesis.pair import Pair
 
 
 class Linear(Network):
-    config = None
+    config = SimpleNamespace(capabilities=Capabilities())
 
     def __init__(self):
         super().__init__()

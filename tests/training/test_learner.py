@@ -6,9 +6,9 @@ import pytest
 import torch
 from training.linear import Linear, Numbers
 
-from pointmend.data.pair import Pair
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
+from pointmend.synthesis.pair import Pair
 from pointmend.training.learner import Learner
 from pointmend.training.recipe import OptimizerConfig, Recipe
 from pointmend.training.samples import Samples, draw

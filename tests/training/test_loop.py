@@ -1,13 +1,17 @@
 import math
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 import torch
 from training import toys
 
-from pointmend.training import checkpoint, samples
+from pointmend.distributed import World
+from pointmend.training import checkpoint, loop, samples
+from pointmend.training.deadline import Deadline
 from pointmend.training.learner import Learner
+from pointmend.training.plan import make_plan
 from pointmend.weights.files import load_weights
 
 
@@ -31,7 +35,7 @@ def test_the_log_holds_every_term_and_the_card_the_facts(train):
     assert card.training.startswith("3 steps of 4 pairs from 4 shapes, and 1 for validation")
 
 
-@pytest.mark.parametrize("settings", [{}, {"optimizer__name": "adam"}, {"damage_on_device": True}])
+@pytest.mark.parametrize("settings", [{"model": "pqdt-solid", "solids": 1}, {"optimizer__name": "adam"}])
 def test_a_stopped_run_goes_on_exactly(train, settings):
     whole = train(out="whole", **settings).run
     assert "stopped after step 1 of 3" in train("--minutes", 0, **settings).out
@@ -52,6 +56,10 @@ def test_a_termination_signal_ends_the_step_and_saves(train, monkeypatch):
     monkeypatch.setattr(Learner, "step", interrupted)
     assert checkpoint.load(train(steps=50).run)["state"]["step"] == 2
     assert signal.getsignal(signal.SIGTERM) == handler
+
+
+def test_the_released_switch_for_damage_on_the_device_is_accepted_and_changes_nothing(train):
+    assert toys.same(*(toys.weights(train(out=f"{on}", steps=1, damage_on_device=on).run) for on in (False, True)))
 
 
 def test_a_run_can_be_made_longer_or_shorter(train):
@@ -91,28 +99,74 @@ def test_the_model_is_the_best_on_validation_and_not_the_last(train, monkeypatch
     assert not toys.same(toys.weights(run), second)
 
 
-@pytest.mark.parametrize("model", ["pqdt-restorer", "seedformer-compact"])
-def test_a_non_finite_loss_stops_the_run_and_leaves_the_last_good_checkpoint(train, monkeypatch, model):
-    whole = train(out="whole", model=model, steps=4).run
+def spoil(patch, steps, cloud):
+    """Make one coordinate of the `degraded` or the `target` cloud infinite in these steps."""
     make = samples.Samples.__call__
 
     def spoiled(self, step):
         parts = make(self, step)
-        if step == 2:
-            parts[0].target[0, 0] = math.inf
+        if step in steps:
+            getattr(parts[0], cloud)[0, 0] = math.inf
         return parts
 
-    with monkeypatch.context() as patch:
-        patch.setattr(samples.Samples, "__call__", spoiled)
-        result = train(model=model, steps=4, checkpoint_minutes=0, fails=True)
-    assert "stopped at step 3, where the loss is not finite" in result.err
-    assert checkpoint.load(result.run)["state"]["step"] == 2
-    assert toys.same(toys.weights(train(model=model, steps=4).run), toys.weights(whole))
+    patch.setattr(samples.Samples, "__call__", spoiled)
+
+
+@pytest.mark.parametrize(("model", "cloud"), [("pqdt-restorer", "degraded"), ("seedformer-compact", "target")])
+def test_a_rare_non_finite_step_changes_nothing_and_is_counted(train, monkeypatch, model, cloud):
+    spoil(monkeypatch, {1}, cloud)
+    before = checkpoint.load(train("--minutes", 0, model=model).run)
+    result = train("--minutes", 0, model=model)
+    after = checkpoint.load(result.run)
+    assert "step 2 was not finite and was skipped; that makes 1" in result.err
+    assert (after["state"]["step"], after["state"]["skipped"]) == (2, 1)
+    torch.testing.assert_close(after["optimizer"]["state"], before["optimizer"]["state"], atol=0, rtol=0)
+    numbers = [name for name, tensor in before["network"].items() if tensor.is_floating_point()]
+    assert any("running_mean" in name for name in numbers)
+    assert [name for name in numbers if not after["network"][name].equal(before["network"][name])] == []
+    assert [row["step"] for row in toys.log(train(model=model).run, "train")] == [1, 3]
+
+
+def test_frequent_non_finite_steps_stop_the_run_and_leave_the_last_good_weights(train, monkeypatch):
+    good = toys.weights(train("--minutes", 0, steps=6).run)
+    spoil(monkeypatch, {1, 2, 3}, "target")
+    result = train(steps=6, checkpoint_minutes=0, fails=True)
+    assert "stopped at step 4, where the loss is not finite" in result.err
+    kept = checkpoint.load(result.run)["network"]
+    assert all(kept[name].equal(tensor) for name, tensor in good.items() if tensor.is_floating_point())
+
+
+def test_a_deadline_ends_the_decay_whatever_else_takes_time(boxes, tmp_path, monkeypatch):
+    clock, step, validate = SimpleNamespace(now=0.0), Learner.step, loop.Validation.__call__
+
+    def taking(function, seconds):
+        def slow(*arguments):
+            clock.now += seconds
+            return function(*arguments)
+
+        return slow
+
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(loop, "open_data", taking(loop.open_data, 3))
+    monkeypatch.setattr(Learner, "step", taking(step, 1))
+    monkeypatch.setattr(loop.Validation, "__call__", taking(validate, 2))
+    settings = toys.words(toys.tiny("pqdt-compact") | {"schedule.warmup_steps": 0, "validation.every": 7, "batch": 2})
+
+    def rates(deadline):
+        loop.train(make_plan(assignments=settings[1::2]), boxes, tmp_path / "run", World(), deadline=deadline)
+        return [row["lr"] / 0.003 for row in toys.log(tmp_path / "run", "train")]
+
+    assert rates(Deadline(stop=7, end=100)) == pytest.approx([1] * 4)
+    ending = rates(Deadline(stop=24, end=24))
+    assert clock.now == 24 + 2 and len(ending) == 4 + 10  # of 15 seconds, 3 prepare and 2 validate
+    assert ending == sorted(ending, reverse=True) and ending[-1] == pytest.approx(0.01 + 0.99 / (0.4 * 14))
 
 
 def test_a_rate_that_diverges_ends_in_one_line(train):
     result = train(steps=10, optimizer__lr=1e30, fails=True)
-    assert "not finite" in result.err and result.err.count("\n") == 1
+    *skips, last = result.err.splitlines()
+    assert "stopped at step" in last and "not finite" in last
+    assert len(skips) <= loop.MOST_SKIPPED and all("was skipped" in line for line in skips)
     assert all(tensor.isfinite().all() for tensor in checkpoint.load(result.run)["network"].values())
 
 

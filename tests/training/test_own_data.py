@@ -8,17 +8,37 @@ import pointmend
 from pointmend.weights.files import load_weights, save_weights
 
 
-def test_three_meshes_fine_tune_the_shipped_model_for_restore(cli, tmp_path):
-    data = toys.write_boxes(tmp_path / "data", ["a.ply", "b.ply", "c.ply"])
-    small = toys.words({"batch": 2, "validation.pairs": 2})
-    result = cli("train", "--data", data, "--out", tmp_path / "run", "--steps", 2, *small)
-    assert result.code == 0 and "2 shapes, and 1 for validation" in result.out
-    (shipped, old), (tuned, new) = load_weights("default"), load_weights(tmp_path / "run/model.safetensors")
-    assert (new.frame, new.up, new.input_points, new.licence) == (old.frame, old.up, old.input_points, old.licence)
-    assert 0 < max((a - b).abs().max() for a, b in zip(shipped.parameters(), tuned.parameters(), strict=True)) < 0.01
+def write_clouds(folder, count):
+    for seed in range(count):
+        pointmend.write(toys.cloud(seed), folder / f"{seed}.ply")
+    return folder
 
-    pointmend.write(toys.cloud(0, 600), tmp_path / "scan.ply")
+
+WRITERS = {
+    "meshes": lambda folder: toys.write_boxes(folder, ["a.ply", "b.ply", "c.ply"]),
+    "clouds": lambda folder: write_clouds(folder, 3),
+    "pairs": lambda folder: toys.write_pairs(folder, 3),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_three_objects_fine_tune_the_shipped_model_with_its_surface_stage_for_restore(cli, tmp_path, kind):
+    data, small = WRITERS[kind](tmp_path / "data"), toys.words({"batch": 2, "validation.pairs": 2, "rehearsal": 0})
+    result = cli("train", "--data", data, "--out", tmp_path / "run", "--steps", 1, *small)
+    assert result.code == 0, result.err
+    assert f"2 {'objects with scans' if kind == 'pairs' else 'shapes'}, and 1 for validation" in result.out
+    (shipped, old), (tuned, new) = load_weights("default"), load_weights(tmp_path / "run/model.safetensors")
+    assert replace(new, description=old.description, training=old.training) == old
+    assert 0 < max((a - b).abs().max() for a, b in zip(shipped.parameters(), tuned.parameters(), strict=True)) < 0.01
+    matrices = [name for name, weight in tuned.surface.named_parameters() if weight.ndim > 1]
+    before, after = shipped.surface.state_dict(), tuned.surface.state_dict()
+    assert matrices and [name for name in matrices if before[name].equal(after[name])] == []
+    assert toys.log(tmp_path / "run", "train")[0]["distance"] > 0
+
+    whole = toys.cloud(0)
+    pointmend.write(whole[whole[:, 0] < 0.3], tmp_path / "scan.ply")
     assert cli("restore", tmp_path / "scan.ply", "-o", tmp_path / "whole.ply", "--model", tmp_path / "run").code == 0
+    assert (pointmend.read(tmp_path / "whole.ply").attributes["origin"] == 2).any()
 
 
 def test_bad_files_are_listed_first_and_test_files_never_read(train, tmp_path):

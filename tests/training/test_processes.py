@@ -15,7 +15,7 @@ from pointmend.errors import PointmendError
 from pointmend.training import checkpoint
 
 TESTS = Path(__file__).parents[1]
-FAMILIES = ["pqdt-restorer", "seedformer-compact"]
+FAMILIES = ["pqdt-solid", "seedformer-compact"]
 
 
 def environment():
@@ -34,7 +34,16 @@ def test_alone_there_is_no_group():
 def test_a_killed_run_ends_with_the_weights_of_one_never_interrupted(train, boxes, tmp_path):
     settings = {"checkpoint_minutes": 0.002, "validation.every": 5}
     run, steps = tmp_path / "killed", 24
-    words = ["train", "--data", boxes, "--out", run, "--steps", steps, *toys.words(toys.tiny(FAMILIES[0]) | settings)]
+    words = [
+        "train",
+        "--data",
+        boxes,
+        "--out",
+        run,
+        "--steps",
+        steps,
+        *toys.words(toys.tiny("pqdt-restorer") | settings),
+    ]
     process = subprocess.Popen([sys.executable, "-m", "pointmend", *map(str, words)], env=environment())
     while process.poll() is None and not (
         (run / "log.jsonl").exists() and '"step": 8' in (run / "log.jsonl").read_text()
@@ -53,7 +62,9 @@ def test_a_killed_run_ends_with_the_weights_of_one_never_interrupted(train, boxe
 
 
 def test_two_gloo_processes_train_both_families_in_step(train, boxes, tmp_path):
-    train("--minutes", 0, out=FAMILIES[0], steps=4)  # this one starts alone and goes on in two processes
+    train(
+        "--minutes", 0, out=FAMILIES[0], model=FAMILIES[0], steps=4
+    )  # this one starts alone and goes on in two processes
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]

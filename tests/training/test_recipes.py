@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 
-from pointmend.data.benchmarks import TRAINABLE
+from pointmend.datasets.benchmarks import TRAINABLE
 from pointmend.errors import PointmendError
 from pointmend.models.registry import PRESETS
 from pointmend.training.plan import make_plan
-from pointmend.training.recipes import RECIPES
+from pointmend.training.recipe import RECIPES
+from pointmend.weights.files import load_weights
 
 
 def rate(name, epoch, per_epoch=1000):
@@ -34,6 +37,19 @@ def test_the_papers_learning_rates(name, epoch, expected):
 def test_the_restorer_warms_up_holds_and_decays():
     shares = [RECIPES["restorer"].schedule.share(step, 1000, 1) for step in (0, 49, 600, 800, 999)]
     assert shares == pytest.approx([0.02, 1, 1, 0.505, 0.0125], abs=1e-3)
+
+
+def test_the_shipped_model_is_its_recipes_preset():
+    assert load_weights("default")[0].config == PRESETS[RECIPES["solid"].model]
+
+
+def test_parts_can_be_added_to_weights_but_not_taken_away():
+    with pytest.raises(PointmendError, match=r"network\.surface_width: it would lose trained parts"):
+        make_plan(None, None, ["network.surface_width=0"])
+    old = Path(__file__).parents[1] / "first_release/files/run"
+    grown = make_plan(None, None, ["network.surface_width=2"], model=str(old)).network
+    assert grown.surface is not None
+    assert all(grown.state_dict()[name].equal(tensor) for name, tensor in load_weights(old)[0].state_dict().items())
 
 
 def test_options_beat_assignments_which_beat_the_file(tmp_path):

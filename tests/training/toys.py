@@ -33,6 +33,8 @@ def tiny(model):
     sizes = (_SEEDFORMER if model.startswith("seedformer") else _PQDT) | {
         f"upsample.{k}": v for k, v in _UPSAMPLE.items()
     }
+    if model == "pqdt-solid":
+        sizes |= {"surface_width": 2}
     return {"model": model, **SMALL, **{f"network.{key}": value for key, value in sizes.items()}}
 
 

@@ -17,7 +17,7 @@ from pointmend.training.samples import Samples
 
 def linear_gradient(world):
     torch.manual_seed(0)
-    recipe = Recipe(batch=7, optimizer=OptimizerConfig(clip=0))
+    recipe = Recipe(batch=7, accumulate=world.size, optimizer=OptimizerConfig(clip=0))
     learner = Learner(Linear(), recipe, world)
     learner.step(Samples.of(Numbers(5), recipe, world)(0), 0, 0.1)
     return learner.network.layer.weight.grad

@@ -10,7 +10,7 @@ from weights.authors_layout import DATA
 
 from pointmend import PointmendError, load_model
 from pointmend.weights.card import ModelCard
-from pointmend.weights.files import load_weights, save_weights
+from pointmend.weights.files import FORMAT_VERSION, load_weights, save_weights
 
 
 @pytest.mark.parametrize("family", ["pqdt", "seedformer"])
@@ -43,7 +43,7 @@ def test_weights_come_back_as_they_were_saved_even_from_the_fast_form(family, ch
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 2}, "format version 2 needs a newer pointmend"),
+        ({"format_version": FORMAT_VERSION + 1}, f"format version {FORMAT_VERSION + 1} needs a newer pointmend"),
         ({"family": "pointr"}, "family 'pointr' needs a newer pointmend"),
         ({"config": {"seeds": 128}}, "do not fit the description"),
         ({"config": {"seeds": -1}}, "'seeds' must be above 0"),

@@ -3,8 +3,8 @@ import pytest
 from training import toys
 
 from pointmend import io
-from pointmend.data.folder import PairFiles, ShapeFile, list_folder, split
-from pointmend.data.naming import find_pairs
+from pointmend.datasets.folder import PairFiles, ShapeFile, list_folder, split
+from pointmend.datasets.naming import find_pairs
 from pointmend.errors import PointmendError
 from pointmend.ops.arrays import nearest_neighbors
 

@@ -4,11 +4,12 @@ from evaluation import miniatures as mini
 from evaluation.miniatures import CAR
 
 import pointmend
-from pointmend.data.benchmarks import open_benchmark, training_source
-from pointmend.data.generators.sheets import make_triple
-from pointmend.data.generators.street import LEVELS, in_unit_box, occluded_view
+from pointmend.datasets.benchmarks import open_benchmark
 from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.geometry.surface import sample_surface
+from pointmend.synthesis.generators.occlusion import LEVELS, in_unit_box, occluded_view
+from pointmend.synthesis.generators.sheets import make_triple
+from pointmend.synthesis.sources import training_source
 
 SIZE = np.array([1.8, 1.4, 4.4])
 HALF = SIZE / 2 / np.linalg.norm(SIZE)

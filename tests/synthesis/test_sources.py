@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from training import toys
 
-from pointmend.data.scans import Framing, derive_labels
-from pointmend.data.shape import prepare_shape
+from pointmend.datasets.shape import prepare_shape
+from pointmend.synthesis.labels import derive_labels
+from pointmend.synthesis.sources import Framing
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import pytest
 from training import toys
 
 from pointmend import io
-from pointmend.data import cache
-from pointmend.data.folder import list_folder
+from pointmend.datasets import cache
+from pointmend.datasets.folder import list_folder
 from pointmend.distributed import World
 
 

@@ -6,10 +6,11 @@ from evaluation import miniatures as mini
 from evaluation.miniatures import CAR
 from scipy.spatial.distance import cdist
 
-from pointmend.data.benchmarks import TRAINABLE, conventions, open_benchmark, training_source
-from pointmend.data.benchmarks.base import CaseRules
-from pointmend.data.benchmarks.sampling import resize, thin
+from pointmend.datasets.benchmarks import TRAINABLE, conventions, open_benchmark
+from pointmend.datasets.benchmarks.base import CaseRules
+from pointmend.datasets.benchmarks.sampling import resize, thin
 from pointmend.errors import PointmendError
+from pointmend.synthesis.sources import training_source
 from pointmend.weights.card import ModelCard
 
 TREES = {"pcn": mini.pcn_tree, "pcn-cars": mini.pcn_tree, "occlusion": mini.occlusion_tree, "pfs": mini.pfs_tree}
