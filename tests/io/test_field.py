@@ -108,6 +108,14 @@ def test_a_doubtful_first_column_is_settled_by_columns(first, taken_for, start, 
         io.read(path, columns="x,y,z")
 
 
+def test_point_numbers_stored_as_floats(read_bytes):
+    table = np.column_stack([np.arange(20) ** 2, BALL[:20]])
+    text = "".join(" ".join(map(repr, row)) + "\n" for row in table.tolist())
+    np.testing.assert_array_equal(read_bytes("a.txt", text.encode()).positions, BALL[:20])
+    with pytest.warns(FileWarning, match="point numbers"):
+        read_bytes("a.npy", npy(table))
+
+
 @pytest.mark.parametrize(
     ("delimiter", "grouping", "decimal"),
     [

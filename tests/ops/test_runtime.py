@@ -1,6 +1,8 @@
 """Threads, forks, imports and the compiled kernels' cache."""
 
+import errno
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -57,12 +59,33 @@ assert not {"torch._dynamo", "triton", "sympy"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_kernels_compile_where_no_folder_is_writable(monkeypatch):
-    def refuse(_):
-        raise PermissionError
+def test_restore_runs_where_no_folder_is_writable(field, tmp_path):
+    """numba is told to look only in a home that is a file, since permissions do not bind root."""
+    (tmp_path / "home").touch()
+    script = """
+import importlib, pkgutil, numba.core.caching as caching, pointmend, pointmend.cli
+caching.CacheImpl._locator_classes = [c for c in caching.CacheImpl._locator_classes if "UserWide" in c.__name__]
+for module in pkgutil.walk_packages(pointmend.__path__, "pointmend."):
+    if "numba" in open(module.module_finder.find_spec(module.name).origin, encoding="utf-8").read():
+        importlib.import_module(module.name)
+pointmend.cli.main()
+"""
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "home"))
+    homes["NUMBA_OPT"] = "0"  # every kernel is compiled afresh, and need not be fast
+    words = ["restore", field / "float32_in.ply", "-o", tmp_path / "out.ply"]
+    run = subprocess.run([sys.executable, "-c", script, *words], env=os.environ | homes, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert (tmp_path / "out.ply").exists()
+
+
+def test_a_full_disk_costs_only_the_cache(monkeypatch, tmp_path):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     def double(value):
         return 2 * value
 
-    monkeypatch.setattr(numba.core.caching._CacheLocator, "ensure_cache_path", refuse)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(numba.core.caching.IndexDataCacheFile, "_save_data", full)
     assert kernel(double)(21) == 42
+    assert not list(tmp_path.rglob("*.nbi"))

@@ -59,6 +59,22 @@ def test_pqdts_sizes_are_inferred_and_the_rest_can_be_set(saved, cli, tmp_path):
     assert (config.width, config.global_width, config.heads, config.stem_heads) == (48, 128, 6, (1, 4))
     assert network.guided and not config.learn_scores and card.frame == "unit-box"
     assert "sphere_points=384" in result.out and "heads=" not in result.out
+    assert "in_q=true r_sph=0.8 up_radius=1" in result.out
+
+
+def test_pqdts_settings_can_be_given_by_their_authors_names(saved, cli, tmp_path):
+    shapes = narrowed(PQDT, NARROW_PQDT)
+    shapes["stem_encoder.transdown.down_layers.0.layer1.0.weight"] = [4, 16, 1, 1]
+    path = saved({"state_dict": container(state(shapes))["state_dict"]})
+    settings = ["in_q=false", "queries=64", "r_sph=0.5", "up_radius=2"]
+    result = cli("import", path, "-o", tmp_path / "model.safetensors", *(f"--set={text}" for text in settings))
+    assert result.code == 0 and not re.search("in_q|r_sph|up_radius|input_candidates", result.out)
+    network = load_model(tmp_path)
+    spheres = [buffer for name, buffer in network.named_buffers() if name.endswith("sphere")]
+    torch.testing.assert_close(spheres[0].norm(dim=1), torch.full([384], 0.5))
+    assert [layer.offset_limit for layer in network.upsampler.layers] == [1, 0.5, 0.25]
+    assert network.config.input_candidates == 0
+    assert network(torch.rand(1, 600, 3)).points.shape == (1, 1024, 3)
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,10 @@ class Columns(NamedTuple):
         return cls(len(names), names, dtype)
 
 
+def is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iu" or bool((values == np.rint(values)).all())
+
+
 def _are_normals(triple: np.ndarray) -> bool:
     lengths = np.linalg.norm(triple, axis=1)
     lengths = lengths[lengths > 0]
@@ -149,6 +153,15 @@ def matrix_to_cloud(array: np.ndarray, fields: Fields | None = None) -> PointClo
     points, values_last = point_axes(array.shape)
     table = array.reshape(math.prod(points), -1) if values_last else array.reshape(-1, math.prod(points)).T
     positions = np.array(table[:, :3], np.float64, order="C")
+    first, second = positions[:_ROWS_TO_JUDGE, :2].T
+    if (
+        table.shape[1] > 3
+        and len(first) > 9
+        and is_whole(first)
+        and (np.diff(first) > 0).all()
+        and not is_whole(second)
+    ):
+        doubt("its first column is taken for x; if it holds point numbers, save the array without them")
     metadata = _image_metadata(positions, (points[0], points[1]), array.shape) if len(points) == 2 else {}
     return to_cloud(name_columns(list(table.T[3:])) | (fields or {}), positions, metadata=metadata)
 

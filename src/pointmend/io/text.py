@@ -13,7 +13,7 @@ from pointmend.errors import PointmendError
 from pointmend.io import colmap
 from pointmend.io.fields import Fields, narrow, plain_name, position_names, to_cloud, unused_name
 from pointmend.io.limits import MOST_POINTS, check_complete, check_size
-from pointmend.io.matrix import MOST_COLUMNS, Columns, matrix_to_cloud, name_columns
+from pointmend.io.matrix import MOST_COLUMNS, Columns, is_whole, matrix_to_cloud, name_columns
 from pointmend.io.notes import check_decoded, doubt
 from pointmend.io.rows import LINES_AT_ONCE
 from pointmend.io.text_layout import COMMENT, Layout, NumberStyle, find_layout, is_missing
@@ -56,9 +56,10 @@ def _numbers_rows(columns: list[np.ndarray]) -> bool:
     Numbers may have gaps and be in any order, but they differ. An x that is whole, beside a y and a z that are not,
     comes from a grid and so repeats.
     """
-    if len(columns) < 4 or len(columns[0]) < 3 or columns[0].dtype.kind != "i":
+    if len(columns) < 4 or len(columns[0]) < 3 or not is_whole(first := columns[0]):
         return False
-    first, fractions = columns[0], [column.dtype.kind == "f" for column in columns[1:4]]
+    # Where even the first column is written as 12.0, a decimal point tells nothing.
+    fractions = [other.dtype.kind == "f" and (first.dtype.kind == "i" or not is_whole(other)) for other in columns[1:4]]
     rising = bool((np.diff(first) > 0).all())
     if all(fractions[:2]) and (rising or len(np.unique(first)) == len(first)):
         if not (fractions[2] and rising):

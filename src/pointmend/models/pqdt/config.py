@@ -32,6 +32,7 @@ class PQDTConfig:
 
     # Queries and their selection.
     sphere_points: int = 384
+    sphere_radius: float = 0.8
     pseudo_queries: int = 384
     input_candidates: int = 256
     queries: int = 512
@@ -68,7 +69,7 @@ class PQDTConfig:
 
     def check(self) -> None:
         optional = {"stem_blocks", "gumbel_scale", "proxy_width", "position_bands", "refiner_width", "surface_width"}
-        require_positive(self, optional)
+        require_positive(self, optional | {"input_candidates"})
         require(
             self.assess or not self.surface_width, "setting 'surface_width' needs 'assess', for the expected errors"
         )

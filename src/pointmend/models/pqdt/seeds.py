@@ -11,8 +11,6 @@ from pointmend.models.pqdt.config import PQDTConfig
 from pointmend.models.pqdt.stack import Stack
 from pointmend.ops import farthest_points, gather
 
-SPHERE_RADIUS = 0.8
-
 
 def fibonacci_sphere(count: int) -> Tensor:
     """Evenly spread points on the unit sphere, in float64."""
@@ -31,7 +29,7 @@ class SeedDecoder(nn.Module):
         super().__init__()
         width, wide = config.width, config.global_width
         self.reach, self.on_sphere = config.seed_reach, config.seed_source == "sphere"
-        self.register_buffer("sphere", (SPHERE_RADIUS * fibonacci_sphere(config.sphere_points)).float(), False)
+        self.register_buffer("sphere", (config.sphere_radius * fibonacci_sphere(config.sphere_points)).float(), False)
         self.embed = MLP([wide + 3, wide, wide, width], leaky_relu)
         self.decoder = Stack(config, config.decoder_blocks[0], decoder=True)
         self.query = nn.Linear(width, width)

@@ -16,7 +16,7 @@ from pointmend.models.network import Network
 from pointmend.models.registry import build, family_of, output_points
 from pointmend.weights.authors.container import read_state
 from pointmend.weights.authors.names import NOT_WEIGHTS, UNUSED, authors_name
-from pointmend.weights.authors.sizes import ASSUMED, infer_config
+from pointmend.weights.authors.sizes import ASSUMED, AUTHORS_SETTINGS, in_our_terms, infer_config
 from pointmend.weights.card import ModelCard
 
 CARDS = {
@@ -44,7 +44,9 @@ def import_checkpoint(
     path, overrides = Path(path), overrides or {}
     try:
         state = read_state(path)
-        config = settings.override(infer_config(state), overrides)
+        inferred = infer_config(state)
+        overrides = in_our_terms(inferred, overrides)
+        config = settings.override(inferred, overrides)
         with torch.random.fork_rng(devices=[]):
             network = build(config)
         used = _fill(network, state)
@@ -60,6 +62,8 @@ def import_checkpoint(
         licence="That of the checkpoint, and of the data it was trained on",
     )
     assumed = {name: reduce(getattr, name.split("."), config) for name in ASSUMED[family] if name not in overrides}
+    if family == "pqdt":
+        assumed |= {name: value for name, (value, ours) in AUTHORS_SETTINGS.items() if ours not in overrides}
     return Imported(network.eval(), card, trained_on, used, len(state) - used, assumed)
 
 

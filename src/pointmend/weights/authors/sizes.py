@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
@@ -20,6 +21,29 @@ ASSUMED = {
         *("pseudo_queries", "input_candidates", "queries", "upsample.neighbors", "guided"),
     ),
 }
+# The same for PQDT's settings that its authors name or state otherwise: theirs, with their value and our setting.
+AUTHORS_SETTINGS = {
+    "in_q": (True, "input_candidates"),
+    "r_sph": (0.8, "sphere_radius"),
+    "up_radius": (1, "upsample.offset_limits"),
+}
+
+
+def in_our_terms(config: SeedFormerConfig | PQDTConfig, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The overrides, with ours in the place of `AUTHORS_SETTINGS`."""
+    ours = dict(overrides)
+    if not isinstance(config, PQDTConfig):
+        return ours
+    for name in AUTHORS_SETTINGS.keys() & overrides:
+        value = ours.pop(name)
+        if name == "in_q" and isinstance(value, bool):
+            value = config.input_candidates if value else 0
+        elif name == "up_radius":
+            if type(value) not in (int, float) or not 1e-6 < value < 1e6:
+                raise PointmendError(f"setting 'up_radius' takes a number above 0, not {value!r}")
+            value = [float(value) ** -layer for layer in range(len(config.upsample.rates))]
+        ours[AUTHORS_SETTINGS[name][1]] = value
+    return ours
 
 
 class Shapes:
