@@ -4,6 +4,8 @@ Any bytes must give either a one-line error or a sound cloud that can be written
 seeded with the tests' sample files. Further options go to libFuzzer.
 """
 
+import importlib
+import pkgutil
 import sys
 import tempfile
 import warnings
@@ -20,7 +22,9 @@ from file_samples import SAMPLES
 with atheris.instrument_imports(include=["pointmend"]):
     from pointmend import PointmendError, io
     from pointmend.errors import FileWarning
-    from pointmend.io import kitti, las, las_writer, npy, obj, off, pcd, ply, stl, text, text_writer  # noqa: F401
+
+    for module in pkgutil.walk_packages(io.__path__, "pointmend.io."):
+        importlib.import_module(module.name)
 
 OUTPUTS = (".ply", ".pcd", ".csv", ".xyz", ".las")
 

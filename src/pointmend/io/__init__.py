@@ -1,4 +1,4 @@
-"""Point clouds and meshes in files. The suffix picks the format, and each format is one module."""
+"""Point clouds and meshes in files. The suffix picks the format, and each format is a module or a package."""
 
 import importlib
 import os
@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
 from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError
+from pointmend.io.arrays import Columns
 from pointmend.io.geographic import doubt_degrees
 from pointmend.io.limits import MOST_POINTS
-from pointmend.io.matrix import Columns
 from pointmend.io.notes import collected, printable
 from pointmend.io.polygons import as_triangles, check_faces
 
@@ -35,13 +35,13 @@ __all__ = [
 _WRITERS = {
     ".ply": "ply",
     ".pcd": "pcd",
-    ".las": "las_writer",
-    ".laz": "las_writer",
-    ".npy": "npy",
-    **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text_writer"),
-    ".stl": "stl_writer",
-    ".obj": "obj_writer",
-    ".glb": "glb_writer",
+    ".las": "las.writer",
+    ".laz": "las.writer",
+    ".npy": "arrays.npy",
+    **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text.writer"),
+    ".stl": "stl",
+    ".obj": "obj",
+    ".glb": "gltf.writer",
     ".off": "off",
 }
 _READERS = {
@@ -49,20 +49,20 @@ _READERS = {
     ".pcd": "pcd",
     ".las": "las",
     ".laz": "las",
-    ".npy": "npy",
+    ".npy": "arrays.npy",
     **dict.fromkeys([".xyz", ".csv", ".txt", ".asc", ".pts", ".tsv", ".xyzn", ".xyzrgb"], "text"),
-    ".npz": "npy",
-    ".ptx": "ptx",
+    ".npz": "arrays.npy",
+    ".ptx": "text.ptx",
     ".e57": "e57",
-    ".h5": "h5",
-    ".hdf5": "h5",
-    ".bin": "kitti",
+    ".h5": "arrays.h5",
+    ".hdf5": "arrays.h5",
+    ".bin": "arrays.raw",
     ".obj": "obj",
     ".off": "off",
     ".stl": "stl",
-    ".glb": "glb",
+    ".glb": "gltf",
 }
-_UNNAMED = {suffix for suffix, module in _READERS.items() if module in ("text", "kitti")}  # these take `columns`
+_UNNAMED = {suffix for suffix, module in _READERS.items() if module in ("text", "arrays.raw")}  # these take `columns`
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)
 MESH_SUFFIXES = (".stl", ".obj", ".glb", ".off")

@@ -11,10 +11,10 @@ from pointmend.errors import PointmendError
 from pointmend.io.colors import color_of, eight_bit
 from pointmend.io.fields import to_cloud
 from pointmend.io.limits import check_complete, check_size, header_count
-from pointmend.io.ply_elements import Element, Lists, Property, read_text
+from pointmend.io.ply.elements import Element, Lists, Property, read_text
 from pointmend.io.polygons import fan_triangles
 from pointmend.io.rows import read_columns
-from pointmend.io.text_writer import write_rows
+from pointmend.io.text.writer import write_rows
 
 _KEYWORD = re.compile(r"\s*(ST)?(C?N?C?)OFF", re.IGNORECASE)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io import lzf
 from pointmend.io.columns import (
     TRIPLES,
     add_columns,
@@ -29,6 +28,7 @@ _TYPES = {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}
 _PACKED_COLORS = ("rgb", "rgba")
 _PADDING = "_"
 _MOST_VALUES_PER_POINT = 10_000
+_BEST_LZF_RATIO = 88  # three bytes stand for at most 264
 
 
 class _Field(NamedTuple):
@@ -111,6 +111,41 @@ def _read_binary(file: BinaryIO, layout: list[_Field], count: int) -> list[tuple
     return result
 
 
+def _decompress(packed: bytes, size: int) -> bytearray:
+    """Unpack LZF to exactly `size` bytes."""
+    fault = PointmendError("has damaged compressed data")
+    if size > _BEST_LZF_RATIO * len(packed):
+        raise fault
+    out = bytearray()
+    at, end = 0, len(packed)
+    try:
+        while at < end:
+            control = packed[at]
+            if control < 32:
+                start, at = at + 1, at + control + 2
+                out += packed[start:at]
+                continue
+            length = (control >> 5) + 2
+            if length == 9:
+                at += 1
+                length += packed[at]
+            distance = ((control & 31) << 8) + packed[at + 1] + 1
+            at += 2
+            filled = len(out)
+            start = filled - distance
+            if start < 0 or filled > size:
+                raise fault
+            if distance >= length:
+                out += out[start : start + length]
+            else:
+                out += (out[start:] * (length // distance + 1))[:length]
+    except IndexError:
+        raise fault from None
+    if at != end or len(out) != size:
+        raise fault
+    return out
+
+
 def _read_compressed(file: BinaryIO, layout: list[_Field], count: int) -> list[tuple[_Field, np.ndarray]]:
     sizes, packed = file.read(8), file.read()
     check_complete(len(sizes), 8, "bytes of sizes")
@@ -120,7 +155,7 @@ def _read_compressed(file: BinaryIO, layout: list[_Field], count: int) -> list[t
         layout = [field for field in layout if field.name != _PADDING]
     if size != count * sum(field.bytes for field in layout):
         raise PointmendError(f"is damaged: {size:,} unpacked bytes do not fit the {count:,} points in its header")
-    body = lzf.decompress(packed[:packed_size], size)
+    body = _decompress(packed[:packed_size], size)
     result, at = [], 0
     for field in layout:
         result.append((field, np.ndarray((count, field.width), field.dtype, body, at)))

@@ -11,13 +11,13 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io import colmap
+from pointmend.io.arrays import MOST_COLUMNS, Columns, is_whole, matrix_to_cloud, name_columns
 from pointmend.io.fields import Fields, narrow, plain_name, position_names, to_cloud, unused_name
 from pointmend.io.limits import MOST_POINTS, check_complete, check_size
-from pointmend.io.matrix import MOST_COLUMNS, Columns, is_whole, matrix_to_cloud, name_columns
 from pointmend.io.notes import check_decoded, doubt
 from pointmend.io.rows import LINES_AT_ONCE
-from pointmend.io.text_layout import COMMENT, Layout, NumberStyle, find_layout, is_missing
-from pointmend.io.text_rows import NotANumberError, RowParser
+from pointmend.io.text.layout import COMMENT, Layout, NumberStyle, find_layout, is_missing
+from pointmend.io.text.parser import NotANumberError, RowParser
 
 _HEAD_LINES = 1000
 _HEAD_BYTES = 1 << 18

@@ -20,7 +20,7 @@ from pointmend.io.columns import (
 from pointmend.io.fields import Fields, to_cloud, unused_name
 from pointmend.io.limits import check_size, header_count
 from pointmend.io.notes import printable
-from pointmend.io.ply_elements import Element, Lists, Property, Table, read_binary, read_text
+from pointmend.io.ply.elements import Element, Lists, Property, Table, read_binary, read_text
 from pointmend.io.polygons import fan_triangles, strip_triangles
 from pointmend.io.rows import check_no_more, header_lines
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io.arrays import matrix_to_cloud, point_axes, records_to_cloud
+from pointmend.io.arrays.named import Group, Stored, read_cloud
 from pointmend.io.limits import check_complete, check_size
-from pointmend.io.matrix import matrix_to_cloud, point_axes, records_to_cloud
-from pointmend.io.named_arrays import Group, Stored, read_cloud
 
 _PICKLED = "holds pickled Python objects, which are unsafe to load: save an array of numbers"
 

@@ -11,7 +11,7 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import color_of, eight_bit, to_linear
 from pointmend.io.columns import unit_normals
-from pointmend.io.gltf import COMPONENTS, OWN_ATTRIBUTES, POINTS, TRIANGLES, WIDTHS
+from pointmend.io.gltf.asset import COMPONENTS, OWN_ATTRIBUTES, POINTS, TRIANGLES, WIDTHS
 from pointmend.io.precision import float32_error
 
 _MOST_ERROR = 1e-6  # of the size; beyond it the mesh is stored about its centre

@@ -8,9 +8,9 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.io.arrays import MOST_COLUMNS, matrix_to_cloud, point_axes, records_to_cloud
 from pointmend.io.fields import Fields, plain_name, position_names, to_cloud
 from pointmend.io.limits import check_size
-from pointmend.io.matrix import MOST_COLUMNS, matrix_to_cloud, point_axes, records_to_cloud
 
 _CLOUD_NAMES = ("points", "xyz", "positions", "pos", "coords", "coordinates", "vertices", "pointcloud", "cloud", "data")
 _ATTRIBUTE_NAMES = {"normals": "normal", "colors": "color", "colours": "color", "colour": "color", "rgb": "color"}

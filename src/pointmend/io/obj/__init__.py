@@ -1,4 +1,4 @@
-"""Reading Wavefront OBJ: every `v` line in order, with its colour and normal, and the faces."""
+"""Wavefront OBJ: every `v` line in order, and the faces. Colours follow the coordinates, as in MeshLab and Blender."""
 
 from array import array
 from collections.abc import Iterable, Iterator
@@ -8,11 +8,13 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.colors import to_bytes
+from pointmend.io.colors import color_of, eight_bit, to_bytes
+from pointmend.io.columns import unit_normals
 from pointmend.io.fields import Fields, to_cloud
 from pointmend.io.limits import check_size
 from pointmend.io.polygons import check_faces, fan_triangles
 from pointmend.io.rows import with_decimal_points
+from pointmend.io.text.writer import write_rows
 
 
 def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
@@ -65,7 +67,7 @@ class _Mesh:
         """The (count, 3) colours in 0 to 1 that the textures give the vertices, if there are any."""
         if not (self.libraries and self.uv and self.sizes):
             return None
-        from pointmend.io.mtl import vertex_colors
+        from pointmend.io.obj.materials import vertex_colors
 
         sizes = np.asarray(self.sizes)
         slots = fan_triangles(sizes, np.arange(len(self.corners)))
@@ -123,3 +125,19 @@ def read(path: Path) -> PointCloud:
     if (normals := mesh.vertex_normals(len(positions))) is not None:
         fields["normal"] = normals
     return to_cloud(fields, positions, faces=fan_triangles(np.asarray(mesh.sizes), corners))
+
+
+def write(cloud: PointCloud, path: Path) -> None:
+    """Write exact coordinates, with the colours, normals and faces that the cloud has."""
+    columns, normals = list(cloud.positions.T), unit_normals(cloud)
+    if (color := color_of(cloud)) is not None:
+        # Rounded up, so that a reader gets the same byte whether it rounds or truncates.
+        columns += list((np.ceil(eight_bit(color) / 255 * 1e5) / 1e5).T)
+    with path.open("wb") as file:
+        write_rows(file, "v" + " {}" * len(columns) + "\n", columns)
+        if normals is not None:
+            write_rows(file, "vn {} {} {}\n", list(normals.T))
+        if cloud.faces is not None and normals is not None:
+            write_rows(file, "f {}//{} {}//{} {}//{}\n", list(np.repeat(cloud.faces.T + 1, 2, axis=0)))
+        elif cloud.faces is not None:
+            write_rows(file, "f {} {} {}\n", list(cloud.faces.T + 1))

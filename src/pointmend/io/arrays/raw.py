@@ -7,9 +7,9 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io import colmap
+from pointmend.io.arrays import MOST_COLUMNS, Columns, name_columns
 from pointmend.io.fields import to_cloud
 from pointmend.io.limits import check_size
-from pointmend.io.matrix import MOST_COLUMNS, Columns, name_columns
 
 _SWEEP = ["x", "y", "z", "intensity", "ring"]
 _SAMPLE = 60_000

@@ -13,7 +13,7 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import to_bytes, to_linear, to_srgb
 from pointmend.io.fields import Fields, stack_scans, to_cloud
-from pointmend.io.gltf import OWN_ATTRIBUTES, POINTS, TRIANGLE_FAN, TRIANGLE_STRIP, TRIANGLES, Asset
+from pointmend.io.gltf.asset import OWN_ATTRIBUTES, POINTS, TRIANGLE_FAN, TRIANGLE_STRIP, TRIANGLES, Asset
 from pointmend.io.limits import check_size
 from pointmend.io.notes import note
 from pointmend.io.polygons import check_faces, fan_triangles, strip_triangles

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pointmend.errors import PointmendError
-from pointmend.io.text_layout import COMMENT, DECIMAL_COMMA, PLAIN, Layout, count_in, is_missing, split_cells
+from pointmend.io.text.layout import COMMENT, DECIMAL_COMMA, PLAIN, Layout, count_in, is_missing, split_cells
 
 _DTYPES = {"f": np.float64, "i": np.float64, "l": np.int64, "t": object}
 

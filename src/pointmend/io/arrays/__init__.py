@@ -1,4 +1,4 @@
-"""Tables of numbers whose columns have no names."""
+"""Arrays of numbers whose columns have no names, and the formats that hold them."""
 
 import math
 import re

@@ -1,11 +1,12 @@
-"""Writing LAS and LAZ, through laspy."""
+"""Writing LAS and LAZ, through laspy. A coordinate is a 32-bit integer times a scale, plus an offset, for each axis."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import laspy
 import numpy as np
@@ -16,13 +17,65 @@ from pointmend.errors import PointmendError
 from pointmend.io.columns import add_columns, numeric_attributes
 from pointmend.io.fields import Fields, unused_name
 from pointmend.io.las import CHANNELS, EXACT_SUFFIX, LasSource
-from pointmend.io.las_grid import Grid, choose_grid
 
+_MOST_STEPS = 2**31 - 2
+_MOST_HALVINGS = 10
+_SAMPLE = 4096
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 _WAVEFORM_BITS = 0b110
 _NAME_BYTES = 32
 _MOST_EXTRAS = 341  # their descriptions share one record of 65,535 bytes
 _ROWS_AT_ONCE = 1 << 19
+
+
+class Grid(NamedTuple):
+    """The values `steps * scale + offset`."""
+
+    scale: float
+    offset: float
+
+    def steps(self, values: np.ndarray) -> np.ndarray:
+        return np.rint((values - self.offset) / self.scale)
+
+    def errors(self, values: np.ndarray) -> np.ndarray:
+        return np.abs(self.steps(values) * self.scale + self.offset - values)
+
+    def reaches(self, ends: np.ndarray) -> bool:
+        steps = self.steps(ends)
+        return bool(steps.min() >= -(2**31) and steps.max() < 2**31)
+
+
+def _refined(source: Grid, values: np.ndarray, ends: np.ndarray) -> Grid | None:
+    """The source's grid, subdivided if new points lie off it. Halving a scale changes no bit of the old points."""
+    on_grid = np.count_nonzero(source.errors(values) == 0)
+    if on_grid < min(2, len(values)):
+        return None
+    halvings = 0 if on_grid == len(values) else _MOST_HALVINGS
+    grids = [Grid(source.scale / 2**halving, source.offset) for halving in range(halvings, -1, -1)]
+    grids.append(Grid(source.scale, source.offset + float(source.steps(ends).mean().round()) * source.scale))
+    return next((grid for grid in grids if grid.reaches(ends)), None)
+
+
+def _fresh(values: np.ndarray, ends: np.ndarray) -> Grid:
+    """The finest binary grid that spans the values, or a decimal one if that fits them as well."""
+    middle, reach = float(ends[0] / 2 + ends[1] / 2), float(ends[1] / 2 - ends[0] / 2)
+    if reach == 0:
+        return Grid(0.001, middle)
+    scale = 2.0 ** max(math.ceil(math.log2(reach) - math.log2(_MOST_STEPS)), -1074)
+    binary = Grid(scale, middle - math.remainder(middle, scale))
+    sample, slack = values[:: len(values) // _SAMPLE + 1], 2 * np.spacing(np.abs(ends).max())
+    for places in range(3, 16):
+        for offset in (0.0, float(round(middle))):
+            decimal = Grid(10.0**-places, offset)
+            if decimal.reaches(ends) and decimal.errors(sample).max() <= slack:
+                return min(decimal, binary, key=lambda grid: grid.errors(values).max())
+    return binary
+
+
+def choose_grid(values: np.ndarray, source: Grid | None) -> Grid:
+    """The grid that loses least of these finite values, preferring the one that they were read from."""
+    ends = np.array([values.min(), values.max()])
+    return (source and _refined(source, values, ends)) or _fresh(values, ends)
 
 
 def _new_header(attributes: Fields, source: LasSource | None) -> laspy.LasHeader:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError, import_extra
-from pointmend.io.named_arrays import Group, Stored, read_cloud
+from pointmend.io.arrays.named import Group, Stored, read_cloud
 
 
 def _groups(file: Any, dataset_type: type) -> list[Group]:
