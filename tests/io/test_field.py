@@ -81,6 +81,15 @@ def test_sweeps_need_no_option(count, intensity, read_bytes):
     np.testing.assert_array_equal(read_bytes("a.bin", table.tobytes()).positions, table[:, :3])
 
 
+@pytest.mark.parametrize("turn", [90, 360])
+def test_a_sweep_whose_beams_fire_in_turn(turn, read_bytes):
+    elevation = np.radians(np.tile(np.arange(-15, 17, 2).reshape(2, 8).T.ravel(), 75))  # -15, 1, -13, 3...
+    azimuth = np.radians(np.linspace(0, turn, 1200))
+    reach = np.where(elevation < 0, np.minimum(-1.7 / np.tan(elevation), 25), 25)
+    table = np.stack([reach * np.cos(azimuth), reach * np.sin(azimuth), reach * np.tan(elevation), RGB[:, 0]], axis=1)
+    assert len(read_bytes("a.bin", table.astype("<f4").tobytes())) == 1200
+
+
 @pytest.mark.parametrize(("columns", "cause"), [("x,y", "takes names"), ("3:int8", "takes names"), ("7", "rows of 7")])
 def test_wrong_columns(field, columns, cause):
     with pytest.raises(PointmendError, match=cause):

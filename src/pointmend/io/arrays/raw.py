@@ -36,7 +36,13 @@ def _other_width(sample: np.ndarray, values: int, width: int) -> int | None:
     own = _contrast(ranks, width)
     for other in range(3, MOST_COLUMNS + 1):
         rows = len(sample) // other
-        if values % other == 0 and rows >= _FEWEST_ROWS and _contrast(ranks, other) > own + 0.05 + 3 / rows:
+        if values % other or rows < _FEWEST_ROWS:
+            continue
+        if other % width:
+            better = _contrast(ranks, other) > own + 0.05 + 3 / rows
+        else:  # Beams that fire in turn make z alternate too, but they leave x and y alike from row to row.
+            better = max(_contrast(ranks[axis::width], other // width) for axis in (0, 1)) > 0.5 + 3 / rows
+        if better:
             return other
     return None
 

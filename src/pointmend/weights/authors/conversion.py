@@ -61,7 +61,9 @@ def import_checkpoint(
         training=f"Taken to be {'PCN' if trained_on == 'pcn' else 'ShapeNet'}; the checkpoint does not say",
         licence="That of the checkpoint, and of the data it was trained on",
     )
-    assumed = {name: reduce(getattr, name.split("."), config) for name in ASSUMED[family] if name not in overrides}
+    assumed: dict[str, Any] = {
+        name: reduce(getattr, name.split("."), config) for name in ASSUMED[family] if name not in overrides
+    }
     if family == "pqdt":
         assumed |= {name: value for name, (value, ours) in AUTHORS_SETTINGS.items() if ours not in overrides}
     return Imported(network.eval(), card, trained_on, used, len(state) - used, assumed)
