@@ -71,7 +71,6 @@ for module in pkgutil.walk_packages(pointmend.__path__, "pointmend."):
 pointmend.cli.main()
 """
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "home"))
-    homes["NUMBA_OPT"] = "0"  # every kernel is compiled afresh, and need not be fast
     words = ["restore", field / "float32_in.ply", "-o", tmp_path / "out.ply"]
     run = subprocess.run([sys.executable, "-c", script, *words], env=os.environ | homes, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

@@ -76,7 +76,7 @@ def test_new_splats_are_like_their_neighbours(restore, field):
 def test_degrees_are_refused_if_declared_and_doubted_if_not(cli, field, tmp_path):
     run = cli("restore", field / "degrees.las", "-o", tmp_path / "out.las")
     assert run.code == 1 and "geographic" in run.err and not (tmp_path / "out.las").exists()
-    pointmend.write(pointmend.read(field / "degrees.las").positions, tmp_path / "bare.xyz")
+    pointmend.write(laspy.read(field / "degrees.las").xyz, tmp_path / "bare.xyz")
     assert "look geographic" in cli("restore", tmp_path / "bare.xyz", "-o", tmp_path / "out.las").err
 
 
@@ -159,14 +159,14 @@ def test_a_new_file_is_not_skipped_for_a_namesakes_result(cli, folder, points, t
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")])
 def test_a_file_that_runs_out_of_memory_does_not_stop_a_folder(cli, folder, tmp_path, monkeypatch, error):
-    plain = Restorer.__call__
+    plain = Restorer._restore
 
-    def greedy(self, cloud, **options):
+    def greedy(self, cloud, options):
         if cloud.positions[0, 0] < 15:
             raise error
-        return plain(self, cloud, **options)
+        return plain(self, cloud, options)
 
-    monkeypatch.setattr(Restorer, "__call__", greedy)
+    monkeypatch.setattr(Restorer, "_restore", greedy)
     run = cli("restore", folder(a_xyz=10, b_xyz=20), "-o", tmp_path / "out", "--points", 600)
     assert "1 restored, 0 skipped, 1 failed" in run.out and "a.xyz: needs more memory" in run.err
 
