@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 import pointmend
 from pointmend import Origin, PointCloud, PointmendError, Restorer, create_model, degrade
 from pointmend.data.example import example_car
-from pointmend.restoration.fill import apportion
+from pointmend.models.capabilities import Capabilities
 from pointmend.weights.card import ModelCard
 
 
@@ -90,7 +90,22 @@ def test_odd_clouds_give_finite_results_of_the_right_size(restorer, scan, shape)
         (np.broadcast_to(np.zeros(3), (20_000_001, 3)), {}, "limit is 20,000,000"),
         (None, {"points": 0}, "from 1 to"),
         (None, {"points": 100, "keep_measured": True}, "cannot keep all"),
+        (None, {"points": 10.5}, "whole number"),
+        (None, {"points": "many"}, "whole number"),
         (None, {"min_confidence": 50}, "from 0 to 1"),
+        (None, {"min_confidence": "high"}, "from 0 to 1"),
+        (None, {"up": 2}, "up axis"),
+        (None, {"box": "1,2,three"}, "takes numbers"),
+        (None, {"sensor": (1, 2)}, "X,Y,Z"),
+        (None, {"sensor": (1, 2, np.nan)}, "finite"),
+        (None, {"ground": (0, 0, 0, 1)}, "A,B,C,D"),
+        (None, {"ground": (0, -1, 0, 0)}, "below the ground"),
+        (None, {"faces": 100}, "for a mesh"),
+        (None, {"mesh": True, "faces": 2}, "from 4 to"),
+        (None, {"mesh": True, "points": 100}, "number of faces"),
+        (None, {"mesh": True, "min_confidence": 0.5}, "closed mesh cannot"),
+        (None, {"mesh": True, "keep_measured": True}, "vertices of its own"),
+        (None, {"straighten": True, "keep_measured": True}, "cannot also be kept"),
         (None, {"up": "north"}, "up axis"),
         (None, {"box": (0, 0, 0, 1, -1, 1)}, "must be positive"),
         (None, {"box": (90, 0, 0, 4, 2, 2)}, "outside the box"),
@@ -108,8 +123,8 @@ SITE = np.array([100, 200, 5])
 class Recorder(torch.nn.Module):
     """Stands in for an imported network: it keeps its input and mirrors it in z."""
 
-    config = refiner = None
-    guided = False
+    refiner = surface = None
+    capabilities = Capabilities()
 
     def __init__(self):
         super().__init__()
@@ -163,9 +178,49 @@ def test_a_guided_model_needs_and_uses_its_guide(scan):
     assert not np.allclose(first, second, atol=1e-3)
 
 
-def test_apportioning_is_exact_and_proportional():
+def test_numbers_may_come_as_floats_or_as_text(restorer, scan):
+    typed = restorer(scan, points=1e4, box="4.3, 1.5, 1.8")
+    assert len(typed) == 10000
+    np.testing.assert_array_equal(typed.positions, restorer(scan, points=10000, box=(4.3, 1.5, 1.8)).positions)
+
+
+@pytest.mark.parametrize("points", [None, 500, 20000])
+def test_the_least_confidence_holds_when_no_invented_surface_qualifies(restorer, scan, points):
+    result = restorer(scan, min_confidence=1.0, points=points)
+    assert result.attributes["confidence"].min() == 1
+    assert points in (None, len(result))
+
+
+def on_box(count, rng):
+    """Points on a box of 2 x 1.4 x 1."""
+    points = rng.uniform(-1, 1, (count, 3))
+    points[np.arange(count), rng.choice(3, count, p=np.array([1.4, 2, 2.8]) / 6.2)] = rng.choice([-1, 1], count)
+    return points * [1, 0.7, 0.5]
+
+
+@pytest.mark.parametrize("close_up", [100_000, 600_000])
+def test_a_close_up_does_not_displace_the_rest(restorer, close_up):
     rng = np.random.default_rng(0)
-    weights = rng.random(500)
-    counts = apportion(weights, 1234, rng.random(500))
-    assert counts.sum() == 1234
-    assert np.abs(counts - weights / weights.sum() * 1234).max() < 1.1
+    spot = np.column_stack([rng.uniform(0.2, 0.3, (close_up, 2)), np.full(close_up, 0.5)])
+    given = np.vstack([on_box(10_000, rng), spot])
+    result = restorer(PointCloud(given, {"id": np.arange(1, len(given) + 1)}))
+    kept = result.attributes["id"][result.attributes["id"] > 0]
+    assert (kept <= 10_000).sum() > 9_900
+    assert (kept > 10_000).sum() > 0.99 * close_up
+    assert result.metadata["report"]["volume"] == pytest.approx(2.8, rel=0.05)
+
+
+@pytest.mark.parametrize("failure", [0, -9999])
+def test_rows_that_a_sensor_wrote_for_failures_are_dropped(restorer, failure):
+    site = np.array([500_000, 5_400_000, 300])
+    result = restorer(np.vstack([on_box(10_000, np.random.default_rng(0)) + site, np.full((1200, 3), failure)]))
+    assert np.abs(result.positions - site).max() < 1.1
+    assert 1200 <= result.metadata["report"]["dropped"] < 1300
+
+
+def test_dropping_much_surface_gets_a_warning_though_it_has_few_points(restorer):
+    rng = np.random.default_rng(0)
+    wall = np.column_stack([rng.uniform(-1.6, 1.6, (2500, 2)), np.full(2500, -4)])
+    report = restorer(np.vstack([on_box(80_000, rng), wall]), ground=(0, 0, 1, 0.5)).metadata["report"]
+    assert report["dropped"] < 0.1 * report["read"]
+    assert any("of the scan's surface was dropped" in line for line in report["warnings"])
