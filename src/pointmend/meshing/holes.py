@@ -10,7 +10,7 @@ from pointmend.geometry.raycast import look_along
 from pointmend.geometry.surface import face_normals, unit
 from pointmend.meshing.crossing import crossing_pairs
 from pointmend.meshing.measures import area_vector, cone_volumes, dots, lengths
-from pointmend.meshing.topology import boundary_loops, loop_vertices, pair_up, pieces, sum_by
+from pointmend.meshing.topology import boundary_loops, components, loop_vertices, pair_up, pieces, sum_by
 
 CRUMB = 0.002  # share of the area below which a floating piece is a crumb
 SCRAP = 0.03  # the same for a sheet, which encloses nothing
@@ -28,6 +28,7 @@ class Hole:
     facing: np.ndarray  # the area vector of a patch
     radius: float  # root mean square distance of the rim from the centre
     islands: list[np.ndarray] = field(default_factory=list)  # their rims
+    partner: int = -1  # the piece of a second hole, whose rims are among the islands
 
     @classmethod
     def of(cls, points: np.ndarray, rim: np.ndarray, piece: int) -> "Hole":
@@ -44,13 +45,19 @@ def openings(points: np.ndarray, faces: np.ndarray) -> tuple[list[Hole], np.ndar
     """Every boundary loop as a hole of its own, and the piece (F,) of each face."""
     twins = pair_up(faces)[0]
     labels, loops = pieces(twins), boundary_loops(faces, twins)
+    if loops:  # parts that touch only in corners can share a rim
+        firsts = np.repeat([loop[0] for loop in loops], [len(loop) for loop in loops])
+        labels = components(labels.max() + 1, labels[firsts // 3], labels[np.concatenate(loops) // 3])[labels]
     return [Hole.of(points, loop_vertices(faces, loop), labels[loop[0] // 3]) for loop in loops], labels
 
 
 def find_holes(
-    points: np.ndarray, faces: np.ndarray, counts: Counter[str]
+    points: np.ndarray, faces: np.ndarray, counts: Counter[str], settled: bool = False
 ) -> tuple[np.ndarray, np.ndarray, list[Hole]]:
-    """The faces, without crumbs and looking outwards; the piece of each; and the holes with their islands."""
+    """The faces, without crumbs and looking outwards; the piece of each; and the holes with their islands.
+
+    If the pieces are `settled` by an earlier call, none is turned, and only crumbs with holes are dropped.
+    """
     holes, labels = openings(points, faces)
     normals, sizes = face_normals(points, faces) / 2, np.bincount(labels)
     areas = np.bincount(labels, lengths(normals))
@@ -62,11 +69,13 @@ def find_holes(
     crumbs = ~islands & (areas < np.where(sheets, SCRAP, CRUMB) * areas.sum()) & (areas < areas.max())
     # A small closed part that is stuck into a body, such as a button, does not float.
     parts = np.flatnonzero((crumbs & ~np.isin(np.arange(len(areas)), [hole.piece for hole in holes]))[labels])
-    if len(parts):
+    if settled:
+        crumbs[labels[parts]] = False
+    elif len(parts):
         crumbs[labels[parts[crossing_pairs(points, faces[~crumbs[labels]], faces[parts])[:, 1]]]] = False
     crumbs[[piece for piece, host in hosts.items() if crumbs[host.piece]]] = True
 
-    inverted = _inside_out(points, faces, labels, holes, ~crumbs & ~islands, areas)
+    inverted = _inside_out(points, faces, labels, holes, ~crumbs & ~islands & (not settled), areas)
     for piece, host in hosts.items():
         inverted[piece] = inverted[host.piece] ^ (host.facing @ shores[piece].facing > 0)
     for hole in holes:

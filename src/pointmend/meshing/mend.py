@@ -15,12 +15,14 @@ from pointmend.meshing.fairing import FIELD_REACH, Field
 from pointmend.meshing.holes import find_holes
 from pointmend.meshing.measures import Extent, volume
 from pointmend.meshing.repair import repair, unpinch
+from pointmend.meshing.rims import join_ends, join_walls
 from pointmend.meshing.solid import checked_faces
 from pointmend.meshing.stitch import Kind, Stitcher
 from pointmend.meshing.topology import is_watertight, renumber, used
 
-MOST_WIDENINGS = 3  # how often a hole that takes no patch loses a ring of faces
-MOST_LOST = 0.03  # the share of the faces that this may cost
+MOST_ATTEMPTS = 9  # between them, a hole that takes no patch loses the faces that were in the way
+MOST_LOST = 0.025  # the share of the faces that this may cost
+MOST_BLAMED = 100  # with more faults than this, the trouble is not at the rim
 THINNEST = 1e-7  # in working coordinates: less volume than this is two sheets on each other
 
 
@@ -134,29 +136,38 @@ def _close(
     """The solid's vertices and faces, and a mask of the given vertices that were welded or belonged to crumbs."""
     measured = len(points)
     faces, gone = repair(points, faces, counts)
-    spare = max(MOST_LOST * len(faces), 30)
-    for widenings in range(MOST_WIDENINGS + 1):
+    spare, before = max(MOST_LOST * len(faces), 30) - counts["dangling_faces"], used(faces, measured)
+    for attempt in range(MOST_ATTEMPTS):
         if not len(faces):
             raise _UnstitchableError("no triangles are left after repair")
-        before = used(faces, measured)
-        faces, pieces, holes = find_holes(points, faces, counts)
-        gone |= before & ~used(faces, measured)
+        faces, pieces, holes = find_holes(points, faces, counts, settled=attempt > 0)
+        if not attempt:
+            counts["holes"], counts["islands"] = len(holes), sum(len(hole.islands) for hole in holes)
+        if ground is not None:  # the cut closes the others
+            holes = [hole for hole in holes if ground.heights(points[np.concatenate(hole.rims)]).max() > 0]
+        holes = join_ends(points, faces, holes) if attempt == 0 else join_walls(holes) if attempt % 2 == 0 else holes
         stitcher = Stitcher(points, faces, pieces, holes, field, ground)
-        if not (unfilled := stitcher.stitch()):
+        added, blamed = stitcher.stitch()
+        points = stitcher.points
+        counts["predicted_holes"] += sum(kinds[0] is Kind.PREDICTED for kinds in stitcher.choices)
+        if not blamed:
+            faces = np.concatenate([faces, added])
             break
         # What is in the way is most often the rim itself, where a scan is ragged and curls.
-        ragged = used(np.concatenate([rim for hole in unfilled for rim in hole.rims]), measured)[faces].any(axis=1)
+        trimmed = [rows for number, rows in blamed.items() if holes[number].partner < 0 and len(rows) < MOST_BLAMED]
+        ragged = used(np.concatenate([np.empty(0, np.int64), *trimmed]), len(points))[faces].any(axis=1)
+        if ragged.sum() > spare:
+            ragged[:] = False
+        if attempt == MOST_ATTEMPTS - 1 or (attempt >= 2 and attempt % 2 == 0 and not ragged.any() and not len(added)):
+            raise _UnstitchableError(f"every patch crosses the mesh in {len(blamed):,} of its {counts['holes']:,} holes")
         spare -= ragged.sum()
-        if widenings == MOST_WIDENINGS or spare < 0:
-            raise _UnstitchableError(f"every patch crosses the mesh in {len(unfilled):,} of its {len(holes):,} holes")
         counts["rim_faces"] += int(ragged.sum())
-        faces = unpinch(faces[~ragged], counts)
-    counts["holes"], counts["islands"] = len(holes), sum(len(hole.islands) for hole in holes)
-    counts["predicted_holes"] = sum(kinds[0] is Kind.PREDICTED for kinds in stitcher.choices)
-    points, closed = stitcher.points, np.concatenate([faces, stitcher.added])
+        faces = unpinch(np.concatenate([faces[~ragged], added]), counts)
+    gone |= before & ~used(faces, len(points))[:measured]
     if ground is not None:
-        counts["cut_faces"] = int((ground.heights(points)[faces].min(axis=1) < 0).sum())
-        points, closed = cut(points, closed, measured, ground)
-    if not _is_solid(points, closed):
-        raise _UnstitchableError("the patched mesh encloses no volume" if is_watertight(closed) else "it stays open")
-    return points, closed, gone
+        own = faces[faces.max(axis=1) < measured]
+        counts["cut_faces"] = int((ground.heights(points)[own].min(axis=1) < 0).sum())
+        points, faces = cut(points, faces, measured, ground)
+    if not _is_solid(points, faces):
+        raise _UnstitchableError("the patched mesh encloses no volume" if is_watertight(faces) else "it stays open")
+    return points, faces, gone

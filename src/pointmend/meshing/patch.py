@@ -34,6 +34,7 @@ class Patch:
         self._inner_size = np.maximum(usual, np.sqrt(areas / (0.4 * MOST_FACES)))[self.hole[: len(self.rim)]]
         self._rim_size = 0.7 * usual[self.hole[: len(self.rim)]]
         np.maximum.at(self._rim_size, edges.ravel(), 0.8 * sides.repeat(2))
+        self._most = 8 * np.bincount(hole) + np.minimum(20 * areas / usual**2, 2 * MOST_FACES)
         self._tree = KDTree(self.points[: len(self.rim)])
 
     @property
@@ -52,6 +53,9 @@ class Patch:
             self._relax()
             edges = np.stack(half_edges(self.faces), axis=1)
             long = (twins >= 0) & (edge_lengths(self.points, edges) > 4 / 3 * self._sizes()[edges].max(axis=1))
+            # A patch that fairing has blown up, or whose slivers have no area, would be divided without end.
+            owners = self.hole[self.faces[:, 0]]
+            long &= (np.bincount(owners) < self._most[: owners.max() + 1])[owners].repeat(3)
             self._split(twins, long)
             self._collapse_short()
             rounds -= long.mean() < 0.05

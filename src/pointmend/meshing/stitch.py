@@ -4,19 +4,22 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pointmend.geometry.surface import face_normals, unit
 from pointmend.meshing.base import Ground, press, skirt
 from pointmend.meshing.crossing import crossing_pairs
 from pointmend.meshing.fairing import FIELD_REACH, Field, Plate
 from pointmend.meshing.holes import Hole
-from pointmend.meshing.measures import dots
+from pointmend.meshing.measures import dots, neighbor_means
 from pointmend.meshing.patch import over_rims
+from pointmend.meshing.rims import fill_notches
 from pointmend.meshing.spanning import span
 from pointmend.meshing.topology import pair_up, used
 
 LARGE = 0.08  # in working coordinates: from this radius, a prediction can know more than fairing does
 FOLDED = -0.995  # the cosine between the normals of two neighbours that lie on each other
+UNTANGLINGS = 4
 
 
 class Kind(Enum):
@@ -40,6 +43,7 @@ class Stitcher:
         points: The mesh's vertices, then those of every patch that was tried.
         added: (A, 3) the faces of the patches that stand.
         owners: (A,) the hole of each.
+        choices: For each hole, its kind of patch and then those that are still to be tried.
     """
 
     def __init__(
@@ -51,33 +55,43 @@ class Stitcher:
         field: Callable[[], Field] | None,
         ground: Ground | None,
     ) -> None:
-        self.points, self.faces, self.pieces, self.field, self.ground = points, faces, pieces, field, ground
+        self.points, self.field, self.ground = points, field, ground
+        self.holes, self._ears, self._ear_owners = fill_notches(points, faces, holes)
+        self.faces = np.concatenate([faces, self._ears])
+        self.pieces = np.concatenate([pieces, np.array([hole.piece for hole in holes], np.int64)[self._ear_owners]])
         self.added, self.owners = np.empty((0, 3), np.int64), np.empty(0, np.int64)
         self.standing: set[Hole] = set()
         if ground is not None:
-            heights = ground.heights(points)
-            holes = [hole for hole in holes if heights[np.concatenate(hole.rims)].max() > 0]  # the cut closes others
-            lowest = heights[faces].min()
-            self.standing = {hole for hole in holes if ground.bears(hole, points, lowest)}
-        self.holes = holes
-        self.choices = [self._kinds_for(hole) for hole in holes]
+            lowest = ground.heights(points)[faces].min()
+            self.standing = {hole for hole in self.holes if ground.bears(hole, points, lowest)}
+        self.choices = [self._kinds_for(hole) for hole in self.holes]
         self._overlaps: dict[int, set[int]] = {}
+        self._trouble: dict[int, np.ndarray] = {}  # where the best of a hole's faulty patches was faulty
 
-    def stitch(self) -> list[Hole]:
-        """Give each hole its first kind of patch, and the next while that is faulty. Returns those without any."""
+    def stitch(self) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+        """Give each hole its first kind of patch, and the next while that is faulty.
+
+        Returns the new faces, and for each hole that took no patch, the rim vertices that were most in the way.
+        """
         pending, faulty = set(range(len(self.holes))), set()
         while pending:
             stays = ~np.isin(self.owners, list(pending))
             self.added, self.owners = self.added[stays], self.owners[stays]
             lost: set[int] = set()
+            first = len(self.points)
             for kind in Kind:
                 if numbers := sorted(number for number in pending if self.choices[number][0] is kind):
                     lost |= self._add(kind, numbers)
-            faulty = lost or self._faulty()
+            faulty = lost | self._untangle(first)
             pending = {number for number in faulty if len(self.choices[number]) > 1}
             for number in pending:
                 self.choices[number].pop(0)
-        return [self.holes[number] for number in sorted(faulty)]
+        blamed = {}
+        for number in faulty:
+            rim = np.concatenate(self.holes[number].rims)
+            blamed[number] = rim[KDTree(self.points[rim]).query(self._trouble[number])[1]]
+        sound = ~np.isin(np.concatenate([self._ear_owners, self.owners]), list(faulty))
+        return np.concatenate([self._ears, self.added])[sound], blamed
 
     def _kinds_for(self, hole: Hole) -> list[Kind]:
         kinds = [Kind.BIHARMONIC, Kind.TAUT, Kind.MEMBRANE, Kind.LEAST_AREA]
@@ -122,16 +136,12 @@ class Stitcher:
             sag = plate.settle(tension)
             if kind is Kind.PREDICTED and self.field is not None:
                 arrived = plate.follow(self.field())
-            if self.ground is not None:
-                down = {
-                    i: hole
-                    for i, hole in enumerate(holes)
-                    if hole in self.standing and hole.facing @ self.ground.up < 0
-                }
+            if (ground := self.ground) is not None:
+                down = {i: hole for i, hole in enumerate(holes) if hole in self.standing and hole.facing @ ground.up < 0}
                 if down and kind is Kind.PREDICTED:
                     shape = patch.points.copy()
                     sag, patch.points = plate.fair(tension), shape
-                press(patch, sag, self.ground, down)
+                press(patch, sag, ground, down)
         owners = np.array(numbers)[patch.hole[patch.faces[:, 0]]]
         self._append(patch.points[patch.inner], patch.faces_in(len(self.points)), owners)
         return set(np.array(numbers)[~arrived].tolist())
@@ -140,33 +150,59 @@ class Stitcher:
         self.points = np.concatenate([self.points, points])
         self.added, self.owners = np.concatenate([self.added, faces]), np.concatenate([self.owners, owners])
 
-    def _faulty(self) -> set[int]:
-        """The holes whose patches, above the ground, cross something or fold back."""
-        added, owners = self.added, self.owners
+    def _untangle(self, first: int) -> set[int]:
+        """Smooth the vertices from row `first` on around each fault. Returns the holes whose patches stay faulty."""
+        faults = self._faults()
+        for reach in range(UNTANGLINGS):
+            near = faults & (self.added.max(axis=1) >= first)
+            if not near.any():
+                break
+            for _ in range(reach // 2 + 1):
+                free = used(self.added[near], len(self.points))
+                near = free[self.added].any(axis=1)
+            vertices, faces = np.unique(self.added[near], return_inverse=True)
+            moving, points = free[vertices] & (vertices >= first), self.points[vertices]
+            for _ in range(1 + 2 * reach):
+                points[moving] = neighbor_means(points, faces)[moving]
+            self.points[vertices] = points
+            faults = self._faults()
+        faulty = set(self.owners[faults].tolist())
+        for number in faulty:
+            places = self.points[self.added[faults & (self.owners == number)]].mean(axis=1)
+            self._trouble[number] = min(self._trouble.get(number, places), places, key=len)
+        return faulty
+
+    def _faults(self) -> np.ndarray:
+        """Which (A,) new faces, above the ground, cross something, fold back or crowd an edge."""
+        rows, faults = np.arange(len(self.added)), np.zeros(len(self.added), bool)
         if self.ground is not None:
-            above = self.ground.heights(self.points)[added].max(axis=1) > 0
-            added, owners = added[above], owners[above]
-        faulty = set()
+            rows = rows[self.ground.heights(self.points)[self.added].max(axis=1) > 0]
+        added, owners = self.added[rows], self.owners[rows]
         face, patch = crossing_pairs(self.points, self.faces, added).T
-        for piece, number in np.unique(np.stack([self.pieces[face], owners[patch]], axis=1), axis=0).tolist():
-            if not self._overlapped(piece, number):
-                faulty.add(number)
-        for one, other in np.unique(owners[crossing_pairs(self.points, added, added)], axis=0).tolist():
-            if one == other or not self._overlapped(self.holes[other].piece, one):
-                faulty.add(one)
+        faults[rows[patch[~self._excused(self.pieces[face], owners[patch])]]] = True
+        one, other = crossing_pairs(self.points, added, added).T
+        theirs = np.array([hole.piece for hole in self.holes])[owners[other]]
+        faults[rows[one[~self._excused(theirs, owners[one])]]] = True
         collar = self.faces[used(added, len(self.points))[self.faces].sum(axis=1) > 1]
         both = np.concatenate([added, collar])
-        normals, twins = unit(face_normals(self.points, both)), pair_up(both)[0][: added.size]
+        normals, (twins, sharing) = unit(face_normals(self.points, both)), pair_up(both)
+        twins, sharing = twins[: added.size], sharing[: added.size]
         folded = (twins >= 0) & (dots(normals[: len(added)].repeat(3, axis=0), normals[twins // 3]) < FOLDED)
-        return faulty | set(owners[np.flatnonzero(folded) // 3].tolist())
+        faults[rows[np.flatnonzero(folded | (sharing > 2)) // 3]] = True
+        return faults
 
-    def _overlapped(self, piece: int, number: int) -> bool:
-        """Whether that piece passes through the hole's own piece anyway, as the parts of a model often do."""
-        own = self.holes[number].piece
-        if piece == own:
-            return False
-        if own not in self._overlaps:
-            ours = self.pieces == own
+    def _excused(self, pieces: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Whether each piece passes through that hole's own piece anyway, as the parts of a model often do."""
+        pairs, inverse = np.unique(np.stack([pieces, numbers], axis=1), axis=0, return_inverse=True)
+        excused = []
+        for piece, number in pairs.tolist():
+            own = {self.holes[number].piece, self.holes[number].partner} - {-1}
+            excused.append(piece not in own and any(piece in self._overlapping(each) for each in own))
+        return np.array(excused, bool)[inverse.ravel()]
+
+    def _overlapping(self, piece: int) -> set[int]:
+        if piece not in self._overlaps:
+            ours = self.pieces == piece
             pairs = crossing_pairs(self.points, self.faces[~ours], self.faces[ours])
-            self._overlaps[own] = set(self.pieces[~ours][pairs[:, 0]].tolist())
-        return piece in self._overlaps[own]
+            self._overlaps[piece] = set(self.pieces[~ours][pairs[:, 0]].tolist())
+        return self._overlaps[piece]
