@@ -1,5 +1,6 @@
 """Everything that a run needs to go on, in one file."""
 
+import io
 import pickle
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from pointmend.errors import PointmendError
 from pointmend.training.learner import Learner
 from pointmend.training.recipe import ADJUSTABLE, Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds settings and `State.skipped`, whose defaults give version 1
 NAME = "checkpoint.pt"
 
 
@@ -24,6 +25,7 @@ class State:
     step: int = 0
     seconds: float = 0.0  # of training and validation, over all starts
     validated: int = 0  # the step of the last validation
+    skipped: int = 0  # steps whose loss or gradient was not finite
     best_step: int = 0
     best: dict[str, float] = field(default_factory=dict)  # the validation at `best_step`
     start: dict[str, float] = field(default_factory=dict)  # the validation of the starting weights, if there are any
@@ -37,8 +39,9 @@ def save(run: Path, state: State, learner: Learner) -> None:
         "network": learner.network.state_dict(),
         "optimizer": learner.optimizer.state_dict(),
     }
-    with atomic_path(run / NAME) as draft, draft.open("wb") as file:
-        torch.save(contents, file)
+    torch.save(contents, buffer := io.BytesIO())  # given a file, torch hides a full disk behind a RuntimeError
+    with atomic_path(run / NAME) as draft:
+        draft.write_bytes(buffer.getbuffer())
 
 
 def load(run: Path) -> dict[str, Any] | None:
