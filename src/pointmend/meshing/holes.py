@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.spatial import KDTree
 
+from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.geometry.raycast import look_along
 from pointmend.geometry.surface import face_normals, unit
 from pointmend.meshing.crossing import crossing_pairs
@@ -16,6 +17,8 @@ CRUMB = 0.002  # share of the area below which a floating piece is a crumb
 SCRAP = 0.03  # the same for a sheet, which encloses nothing
 SHEET = 0.7  # a piece is a sheet if it casts a shadow of this share of its area
 FEWEST_ISLAND_FACES = 3
+FEWEST_FACES = 4  # of a part
+TOUCHING = 1e-3  # in working coordinates
 
 
 @dataclass(eq=False)
@@ -67,12 +70,11 @@ def find_holes(
     islands = np.isin(np.arange(len(areas)), list(hosts))
 
     crumbs = ~islands & (areas < np.where(sheets, SCRAP, CRUMB) * areas.sum()) & (areas < areas.max())
-    # A small closed part that is stuck into a body, such as a button, does not float.
-    parts = np.flatnonzero((crumbs & ~np.isin(np.arange(len(areas)), [hole.piece for hole in holes]))[labels])
+    parts = crumbs & ~sheets
     if settled:
-        crumbs[labels[parts]] = False
-    elif len(parts):
-        crumbs[labels[parts[crossing_pairs(points, faces[~crumbs[labels]], faces[parts])[:, 1]]]] = False
+        crumbs &= np.isin(np.arange(len(areas)), [hole.piece for hole in holes]) & sheets | (sizes < FEWEST_FACES)
+    else:
+        crumbs[_attached(points, faces, labels, parts & (sizes >= FEWEST_FACES), ~crumbs)] = False
     crumbs[[piece for piece, host in hosts.items() if crumbs[host.piece]]] = True
 
     inverted = _inside_out(points, faces, labels, holes, ~crumbs & ~islands & (not settled), areas)
@@ -89,6 +91,25 @@ def find_holes(
     counts["flipped_faces"] += int(sizes[inverted & ~crumbs].sum())
     faces = np.where(inverted[labels, None], faces[:, ::-1], faces)
     return faces[kept], labels[kept], [hole for hole in holes if hole not in joined and not crumbs[hole.piece]]
+
+
+def _attached(points: np.ndarray, faces: np.ndarray, labels: np.ndarray, parts: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Which of the small `parts` do not float: like a button, each touches a piece that is `held`, or such a part."""
+    attached = np.zeros_like(parts)
+    for _ in range(3):
+        loose, around = np.flatnonzero((parts & ~attached)[labels]), faces[held[labels]]
+        if not len(loose) or not len(around):
+            break
+        # A tree of all the faces would cost more than the rest of the search.
+        corners, reach = points[faces[loose, 0]], lengths(points[around[:, :2]] - points[around[:, 2:]]).max(axis=1)
+        gaps = KDTree(corners).query(points[around[:, 2]], distance_upper_bound=reach.max() + TOUCHING)[0]
+        touching = np.zeros(len(loose), bool)
+        if len(near := around[gaps <= reach + TOUCHING]):
+            touching = distances_to_surface(corners, points, near) < TOUCHING
+        touching[crossing_pairs(points, around, faces[loose])[:, 1]] = True
+        held = np.bincount(labels[loose], touching, len(parts)) > 0
+        attached |= held
+    return attached
 
 
 def _hosts(points: np.ndarray, holes: list[Hole], shores: list[Hole]) -> dict[int, Hole]:

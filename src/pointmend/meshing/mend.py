@@ -9,11 +9,12 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.surface import face_normals
 from pointmend.meshing.attributes import with_generated
 from pointmend.meshing.base import Ground, cut
 from pointmend.meshing.fairing import FIELD_REACH, Field
 from pointmend.meshing.holes import find_holes
-from pointmend.meshing.measures import Extent, volume
+from pointmend.meshing.measures import Extent, lengths, volume
 from pointmend.meshing.repair import repair, unpinch
 from pointmend.meshing.rims import join_ends, join_walls
 from pointmend.meshing.solid import checked_faces
@@ -23,6 +24,7 @@ from pointmend.meshing.topology import is_watertight, renumber, used
 MOST_ATTEMPTS = 9  # between them, a hole that takes no patch loses the faces that were in the way
 MOST_LOST = 0.025  # the share of the faces that this may cost
 MOST_BLAMED = 100  # with more faults than this, the trouble is not at the rim
+MOST_CRUMBS = 0.08  # the share of the area that may be dropped as crumbs
 THINNEST = 1e-7  # in working coordinates: less volume than this is two sheets on each other
 
 
@@ -134,14 +136,16 @@ def _close(
     counts: Counter[str],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The solid's vertices and faces, and a mask of the given vertices that were welded or belonged to crumbs."""
-    measured = len(points)
-    faces, gone = repair(points, faces, counts)
+    points, faces, gone = repair(points, faces, counts)
+    measured, area = len(points), lengths(face_normals(points, faces)).sum()
     spare, before = max(MOST_LOST * len(faces), 30) - counts["dangling_faces"], used(faces, measured)
     for attempt in range(MOST_ATTEMPTS):
         if not len(faces):
             raise _UnstitchableError("no triangles are left after repair")
         faces, pieces, holes = find_holes(points, faces, counts, settled=attempt > 0)
         if not attempt:
+            if lengths(face_normals(points, faces)).sum() < (1 - MOST_CRUMBS) * area:
+                raise _UnstitchableError("much of it is loose sheets, which enclose nothing")
             counts["holes"], counts["islands"] = len(holes), sum(len(hole.islands) for hole in holes)
         if ground is not None:  # the cut closes the others
             holes = [hole for hole in holes if ground.heights(points[np.concatenate(hole.rims)]).max() > 0]
@@ -163,7 +167,7 @@ def _close(
         spare -= ragged.sum()
         counts["rim_faces"] += int(ragged.sum())
         faces = unpinch(np.concatenate([faces[~ragged], added]), counts)
-    gone |= before & ~used(faces, len(points))[:measured]
+    gone |= (before & ~used(faces, len(points))[:measured])[: len(gone)]
     if ground is not None:
         own = faces[faces.max(axis=1) < measured]
         counts["cut_faces"] = int((ground.heights(points)[own].min(axis=1) < 0).sum())

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from pointmend.meshing.topology import (
     boundary_loops,
     components,
+    edge_keys,
     fan,
     first_equal,
     half_edges,
@@ -21,8 +22,8 @@ from pointmend.meshing.topology import (
 CRACK = 1e-6  # in working coordinates: boundary vertices this near to each other are one
 
 
-def repair(points: np.ndarray, faces: np.ndarray, counts: Counter[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The faces that stay, in their order, and a mask (N,) of the vertices that were merged into earlier ones."""
+def repair(points: np.ndarray, faces: np.ndarray, counts: Counter[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vertices, then copies of some; the faces that stay, in their order; and a mask (N,) of welded vertices."""
     merged = _weld(points, faces)
     welded = merged != np.arange(len(points))
     counts["welded_vertices"] += int(welded.sum())
@@ -30,10 +31,15 @@ def repair(points: np.ndarray, faces: np.ndarray, counts: Counter[str]) -> tuple
     faces = _keep(faces, first_equal(np.sort(faces, axis=1)) == np.arange(len(faces)), counts, "duplicate_faces")
     twins, sharing = pair_up(faces)
     if (sharing > 2).any():
+        faces, copied = _part_bodies(faces, twins, sharing, len(points))
+        points = np.concatenate([points, points[copied]])
+        counts["parted_vertices"] += len(copied)
+        twins, sharing = pair_up(faces)
+    if (sharing > 2).any():
         faces = _keep(faces, _two_per_edge(faces, twins, sharing), counts, "non_manifold_faces")
         twins = pair_up(faces)[0]
     faces = _orient(faces, twins, counts)
-    return unpinch(faces, counts), welded
+    return points, unpinch(faces, counts), welded
 
 
 def _keep(faces: np.ndarray, kept: np.ndarray, counts: Counter[str], cause: str) -> np.ndarray:
@@ -60,6 +66,19 @@ def _weld(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
             into[rows] = rows[first_equal(groups[:, None])]
         merged = into[merged]
     return merged
+
+
+def _part_bodies(faces: np.ndarray, twins: np.ndarray, sharing: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give each body that only touches others along edges its own vertices there. Returns faces and what was copied."""
+    sheets, crowded = pieces(twins).astype(np.int64), np.flatnonzero(sharing > 2)
+    owners, start = sheets[crowded // 3], faces.ravel()[crowded]
+    groups = first_equal(np.stack([owners, edge_keys(faces)[crowded]], axis=1))
+    apart = np.bincount(owners, np.bincount(groups)[groups] != 2, sheets.max() + 1) == 0
+    apart[np.bincount(sheets).argmax()] = False
+    keys = sheets[:, None] * count + faces
+    copies = np.unique((owners * count + start)[apart[owners]])
+    copies = np.union1d(copies, (owners * count + half_edges(faces)[1][crowded])[apart[owners]])
+    return np.where(np.isin(keys, copies), count + np.searchsorted(copies, keys), faces), copies % count
 
 
 def _two_per_edge(faces: np.ndarray, twins: np.ndarray, sharing: np.ndarray) -> np.ndarray:
