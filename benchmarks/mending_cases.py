@@ -1,4 +1,4 @@
-"""Closed meshes, the damage that the mending benchmark does to them, and a stand-in for the predicted surface."""
+"""Closed meshes, and the damage that the mending benchmark does to them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ from pointmend.meshing.solid import is_closed
 from pointmend.meshing.topology import renumber, used
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-CELLS = 48
 
 
 @dataclass
@@ -71,23 +70,3 @@ def without_base(name: str, mesh: PointCloud, up: np.ndarray, rng: np.random.Gen
     heights = mesh.positions @ up
     lost = heights[mesh.faces].mean(axis=1) < heights.min() + rng.uniform(0.05, 0.2) * np.ptp(heights)
     return _without(name, mesh, lost, np.append(up, -heights.min()))
-
-
-def true_field(mesh: PointCloud, cells: int, reach: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """Signed distances up to `reach` times the size on a grid, its lowest corner, and the side of a cell."""
-    size, solid = size_of(mesh), as_manifold(mesh)
-    low, side = mesh.positions.min(axis=0) - 1.5 * reach * size, size / cells
-    shape = np.ceil((mesh.positions.max(axis=0) + 1.5 * reach * size - low) / side).astype(int) + 1
-    grid = low + side * np.indices(shape).reshape(3, -1).T
-    distances = np.minimum(distances_to_surface(grid, mesh.positions, mesh.faces), reach * size)
-    near = distances < reach * size
-    signs = np.where(np.array(solid.winding_number(grid)) > 0, -1, 1)
-    return (signs * np.where(near, distances, reach * size)).reshape(shape), low, side
-
-
-def rough_field(mesh: PointCloud) -> Callable[[np.ndarray], np.ndarray]:
-    """The true signed distance, blurred, flat beyond 5% of the size and wrong by a smooth 1% of it (RMS)."""
-    values, low, side = true_field(mesh, CELLS, 0.05)
-    error = gaussian_filter(np.random.default_rng(0).normal(size=values.shape), 4)
-    values = gaussian_filter(values, 0.7) + 0.01 * size_of(mesh) * error / np.sqrt(np.mean(error**2))
-    return lambda points: map_coordinates(values, ((points - low) / side).T, order=1, mode="nearest")

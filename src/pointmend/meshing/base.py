@@ -43,7 +43,7 @@ def press(patch: Patch, sag: np.ndarray, ground: Ground, holes: dict[int, Hole])
         rows = np.flatnonzero((owners == number) & (sag > 0))
         if len(rows):
             gap = max(float(ground.heights(hole.centre)), 0.0)
-            share = np.clip(1 - gap / hole.radius, 0.3, 0.97) ** 2
+            share = np.clip(1 - gap / hole.radius, 0.75, 0.94)
             load = np.quantile((ground.heights(inner[rows]) + 1e-3 * hole.radius) / sag[rows], share)
             inner[rows] -= max(load, 0) * sag[rows, None] * ground.up
 

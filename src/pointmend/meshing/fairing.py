@@ -16,10 +16,13 @@ Field = Callable[[np.ndarray], np.ndarray]  # (N, 3) points to (N,) signed dista
 
 # Lengths are in working coordinates, in which the object's size is 1.
 FIELD_REACH = 0.05  # beyond this distance a field tells only the side
-FIELD_ERROR = 0.01  # within this distance of the predicted surface, fairing knows better
+FIELD_ERROR = 0.015  # within this distance of the predicted surface, fairing knows better
+FIELD_SHORTFALL = 0.03  # the same outside it, which is more because an unsure field shrinks
 FIELD_DETAIL = 0.02  # the plate smooths away smaller features of the field
 FOLLOWING_STEPS = 12
-MOST_ANCHORS = 200
+MOST_ANCHORS = 200  # rim vertices at which the field is corrected
+ROUNDINGS = 6
+LONGEST_STEP = 0.012  # of one rounding, so that a wide opening does not become a balloon
 
 
 def laplacian(points: np.ndarray, faces: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
@@ -28,7 +31,7 @@ def laplacian(points: np.ndarray, faces: np.ndarray) -> tuple[sparse.csr_array, 
     # A sliver counts as a little wider than it is, which bounds its weights.
     doubled = np.maximum(lengths(face_normals(points, faces)), 1e-3 * dots(sides, sides).max(axis=1) + 1e-30)
     weights = -dots(sides[:, [1, 2, 0]], sides[:, [2, 0, 1]]) / (2 * doubled[:, None])
-    areas = np.bincount(faces.ravel(), doubled.repeat(3) / 6, len(points))
+    areas = np.bincount(faces.ravel(), doubled.repeat(3) / 6, len(points)) + 1e-30
     return graph_laplacian(faces, weights.ravel(), len(points)), areas
 
 
@@ -41,6 +44,9 @@ def graph_laplacian(faces: np.ndarray, weights: np.ndarray, count: int) -> spars
 
 def solver(matrix: sparse.sparray) -> Callable[[np.ndarray], np.ndarray]:
     """Factorise a symmetric positive definite matrix. Without pivoting, SuperLU keeps to its fill-reducing order."""
+    if not matrix.shape[0]:
+        return np.copy
+    matrix = matrix + sparse.diags_array(1e-14 * matrix.diagonal() + 1e-30)
     options = {"SymmetricMode": True}
     return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
 
@@ -56,52 +62,71 @@ class Plate:
         self.patch, self.fixed, self.collar = patch, points[vertices], rows.reshape(-1, 3)
         self.rim = np.searchsorted(vertices, patch.rim)
 
-    def fair(self, tension: np.ndarray, pull: float = 0.0, towards: np.ndarray | None = None) -> np.ndarray:
-        """Minimise bending, plus `tension` (per hole) times stretching, plus `pull` times the offsets from `towards`.
+    def settle(self, tension: np.ndarray) -> None:
+        """Minimise bending plus `tension` (per hole) times stretching. Without tension, the patch is biharmonic."""
+        patch, count = self.patch, len(self.fixed)
+        for remeshings in (0, 2, 2):  # the weights depend on the shape
+            if remeshings:
+                patch.remesh(remeshings)
+            points, faces = self._with_collar()
+            stretch, areas = laplacian(points, faces)
+            free = stretch[count:]
+            energy = free @ sparse.diags_array(1 / areas) @ stretch
+            energy = energy + sparse.diags_array(tension[patch.hole[patch.inner]]) @ free
+            # Offsets from where the patch is are solved for: rounding then costs nothing once it has settled.
+            patch.points[patch.inner] -= solver(energy[:, count:])(energy @ points)
 
-        Without the last two, the patch is biharmonic. Returns how far each inner vertex would sag under an even load.
+    def round_out(self) -> None:
+        """Make the mean curvature harmonic (Schneider and Kobbelt), as it is on spheres and cylinders.
+
+        A biharmonic patch is flatter than those. Its matrix still serves to precondition the steps.
         """
         patch, count = self.patch, len(self.fixed)
-        inner = patch.points[patch.inner]
-        if not len(inner):
-            return np.empty(0)
-        rows = np.concatenate([self.rim, count + np.arange(len(inner))])
-        stretch, areas = laplacian(
-            np.concatenate([self.fixed, inner]), np.concatenate([self.collar, rows[patch.faces]])
-        )
-        free, own = stretch[count:], areas[count:]
-        energy = free @ sparse.diags_array(1 / areas) @ stretch
-        energy = energy + sparse.diags_array(tension[patch.hole[patch.inner]]) @ free
-        # Offsets from where the patch is are solved for: rounding then costs nothing once it has settled.
-        forces = -(energy @ np.concatenate([self.fixed, inner]))
-        if towards is not None:
-            forces += pull * own[:, None] * (towards - inner)
-        matrix = energy[:, count:] + sparse.diags_array(pull * own + 1e-14 * energy.diagonal(count))
-        solved = solver(matrix)(np.column_stack([forces, own]))
-        inner += solved[:, :3]
-        return solved[:, 3]
+        for _ in range(ROUNDINGS):
+            points, faces = self._with_collar()
+            stretch, areas = laplacian(points, faces)
+            normals, owners = vertex_normals(points, faces), patch.hole[patch.inner]
+            heights = -solver(self._bending(stretch, areas))(stretch[count:] @ (dots(stretch @ points, normals) / areas))
+            limits = np.minimum(0.05 * np.sqrt(np.bincount(owners, areas[count:])), LONGEST_STEP)
+            longest = np.full(len(limits), 1e-30)
+            np.maximum.at(longest, owners, np.abs(heights))
+            patch.points[patch.inner] += (heights * np.minimum(1, limits / longest)[owners])[:, None] * normals[count:]
+            patch.remesh(1)
+            if (longest < 0.1 * limits).all():
+                break
 
-    def settle(self, tension: np.ndarray) -> np.ndarray:
-        """Fair and remesh in turn, since the weights depend on the shape. Returns what `fair` does."""
-        for _ in range(2):
-            self.fair(tension)
-            self.patch.remesh(2)
-        return self.fair(tension)
+    def sag(self) -> np.ndarray:
+        """How far each inner vertex would give way under an even load."""
+        stretch, areas = laplacian(*self._with_collar())
+        return solver(self._bending(stretch, areas))(areas[len(self.fixed) :])
+
+    def _bending(self, stretch: sparse.csr_array, areas: np.ndarray) -> sparse.csr_array:
+        """The bi-Laplacian on the inner vertices."""
+        free = stretch[len(self.fixed) :]
+        return free @ sparse.diags_array(1 / areas) @ free.T
+
+    def _with_collar(self) -> tuple[np.ndarray, np.ndarray]:
+        """The vertices of the collar and then the inner ones, and the faces of both."""
+        inner = self.patch.points[self.patch.inner]
+        rows = np.concatenate([self.rim, len(self.fixed) + np.arange(len(inner))])
+        return np.concatenate([self.fixed, inner]), np.concatenate([self.collar, rows[self.patch.faces]])
 
     def follow(self, field: Field) -> np.ndarray:
         """Grow a faired patch to the zero level of a field. Returns, for each hole, whether it arrived there."""
-        patch, slack = self.patch, np.zeros(self.patch.hole.max() + 1)
+        patch, count = self.patch, self.patch.hole.max() + 1
         field = self._through_rims(field)
         for _ in range(FOLLOWING_STEPS):
             excess = self._excess(field)
             if np.abs(excess).max(initial=0) < FIELD_ERROR / 4:
                 break
             steps = -excess[:, None] * vertex_normals(patch.points, patch.faces)[patch.inner]
-            self.fair(slack, FIELD_DETAIL**-4, patch.points[patch.inner] + steps)
+            stretch, areas = laplacian(*self._with_collar())
+            pull = sparse.diags_array(areas[len(self.fixed) :] / FIELD_DETAIL**4)
+            patch.points[patch.inner] += solver(self._bending(stretch, areas) + pull)(pull @ steps)
             patch.remesh(1)
-        lost = np.abs(self._excess(field)) > FIELD_REACH / 2
+        lost = np.abs(self._excess(field)) > FIELD_ERROR
         holes = patch.hole[patch.inner]
-        return np.bincount(holes, lost, len(slack)) <= 0.2 * np.bincount(holes, minlength=len(slack))
+        return np.bincount(holes, lost, count) <= 0.2 * np.bincount(holes, minlength=count)
 
     def _through_rims(self, field: Field) -> Field:
         """The field less its values on the rims, which are its error there, spread by Shepard's interpolation."""
@@ -117,4 +142,4 @@ class Plate:
     def _excess(self, field: Field) -> np.ndarray:
         """The signed distance of each inner vertex beyond what the field's own error explains."""
         distances = field(self.patch.points[self.patch.inner]).clip(-FIELD_REACH, FIELD_REACH)
-        return distances - distances.clip(-FIELD_ERROR, FIELD_ERROR)
+        return distances - distances.clip(-FIELD_ERROR, FIELD_SHORTFALL)

@@ -20,6 +20,7 @@ from pointmend.meshing.topology import pair_up, used
 LARGE = 0.08  # in working coordinates: from this radius, a prediction can know more than fairing does
 FOLDED = -0.995  # the cosine between the normals of two neighbours that lie on each other
 UNTANGLINGS = 4
+MOST_TANGLED = 300  # faces of one patch: with more faults, its whole shape is wrong
 
 
 class Kind(Enum):
@@ -99,7 +100,7 @@ class Stitcher:
             gap = float(self.ground.heights(hole.centre))
             if hole.facing @ self.ground.up > 0:  # the inner wall of a vessel: it gets a floor if there is room
                 return kinds[1:] + SKIRTS if gap > hole.radius / 10 else SKIRTS + kinds[2:]
-            if gap > hole.radius or len(hole.rim) < 12:  # a leg
+            if gap > 0.8 * hole.radius or len(hole.rim) < 12:  # a leg
                 return SKIRTS + kinds
             kinds = kinds[:1] + SKIRTS + kinds[1:]
             if gap < FIELD_REACH:
@@ -133,15 +134,15 @@ class Stitcher:
             patch.remesh()
             plate = Plate(patch, self.points, self.faces)
             tension = TENSION[kind] / np.array([hole.radius for hole in holes]) ** 2
-            sag = plate.settle(tension)
+            plate.settle(tension)
+            if kind in (Kind.PREDICTED, Kind.BIHARMONIC):
+                plate.round_out()
             if kind is Kind.PREDICTED and self.field is not None:
                 arrived = plate.follow(self.field())
             if (ground := self.ground) is not None:
                 down = {i: hole for i, hole in enumerate(holes) if hole in self.standing and hole.facing @ ground.up < 0}
-                if down and kind is Kind.PREDICTED:
-                    shape = patch.points.copy()
-                    sag, patch.points = plate.fair(tension), shape
-                press(patch, sag, ground, down)
+                if down:
+                    press(patch, plate.sag(), ground, down)
         owners = np.array(numbers)[patch.hole[patch.faces[:, 0]]]
         self._append(patch.points[patch.inner], patch.faces_in(len(self.points)), owners)
         return set(np.array(numbers)[~arrived].tolist())
@@ -154,7 +155,8 @@ class Stitcher:
         """Smooth the vertices from row `first` on around each fault. Returns the holes whose patches stay faulty."""
         faults = self._faults()
         for reach in range(UNTANGLINGS):
-            near = faults & (self.added.max(axis=1) >= first)
+            few = np.bincount(self.owners, faults) < MOST_TANGLED
+            near = faults & few[self.owners] & (self.added.max(axis=1) >= first)
             if not near.any():
                 break
             for _ in range(reach // 2 + 1):
