@@ -7,9 +7,9 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io import colmap
+from pointmend.io.arrays import MOST_COLUMNS, Columns, name_columns
 from pointmend.io.fields import to_cloud
 from pointmend.io.limits import check_size
-from pointmend.io.matrix import MOST_COLUMNS, Columns, name_columns
 
 _SWEEP = ["x", "y", "z", "intensity", "ring"]
 _SAMPLE = 60_000
@@ -36,7 +36,13 @@ def _other_width(sample: np.ndarray, values: int, width: int) -> int | None:
     own = _contrast(ranks, width)
     for other in range(3, MOST_COLUMNS + 1):
         rows = len(sample) // other
-        if values % other == 0 and rows >= _FEWEST_ROWS and _contrast(ranks, other) > own + 0.05 + 3 / rows:
+        if values % other or rows < _FEWEST_ROWS:
+            continue
+        if other % width:
+            better = _contrast(ranks, other) > own + 0.05 + 3 / rows
+        else:  # Beams that fire in turn make z alternate too, but they leave x and y alike from row to row.
+            better = max(_contrast(ranks[axis::width], other // width) for axis in (0, 1)) > 0.5 + 3 / rows
+        if better:
             return other
     return None
 

@@ -1,4 +1,4 @@
-"""Tables of numbers whose columns have no names."""
+"""Arrays of numbers whose columns have no names, and the formats that hold them."""
 
 import math
 import re
@@ -45,6 +45,10 @@ class Columns(NamedTuple):
         for word in words:
             names.append(unused_name(word, names))
         return cls(len(names), names, dtype)
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iu" or bool((values == np.rint(values)).all())
 
 
 def _are_normals(triple: np.ndarray) -> bool:
@@ -149,6 +153,15 @@ def matrix_to_cloud(array: np.ndarray, fields: Fields | None = None) -> PointClo
     points, values_last = point_axes(array.shape)
     table = array.reshape(math.prod(points), -1) if values_last else array.reshape(-1, math.prod(points)).T
     positions = np.array(table[:, :3], np.float64, order="C")
+    first, second = positions[:_ROWS_TO_JUDGE, :2].T
+    if (
+        table.shape[1] > 3
+        and len(first) > 9
+        and is_whole(first)
+        and (np.diff(first) > 0).all()
+        and not is_whole(second)
+    ):
+        doubt("its first column is taken for x; if it holds point numbers, save the array without them")
     metadata = _image_metadata(positions, (points[0], points[1]), array.shape) if len(points) == 2 else {}
     return to_cloud(name_columns(list(table.T[3:])) | (fields or {}), positions, metadata=metadata)
 
