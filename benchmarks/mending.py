@@ -70,7 +70,9 @@ def flat_caps(mesh: PointCloud) -> PointCloud:
         np.stack([hole.rim, np.roll(hole.rim, -1), np.full(len(hole.rim), len(mesh) + number)], axis=1)
         for number, hole in enumerate(holes)
     ]
-    return PointCloud(np.vstack([mesh.positions, *(hole.centre for hole in holes)]), faces=np.vstack([mesh.faces, *fans]))
+    return PointCloud(
+        np.vstack([mesh.positions, *(hole.centre for hole in holes)]), faces=np.vstack([mesh.faces, *fans])
+    )
 
 
 def poisson_distance(group: list[Case], python: str) -> float:
@@ -130,7 +132,9 @@ def speed() -> list[Row]:
     for job in [("points", 10**5), ("points", 10**6), ("points", 5 * 10**6), ("faces", 10**5), ("faces", 10**6)]:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             values = pool.submit(timed, *job).result()
-        measures = zip(("time", "memory", "distance"), values, ("s", "GB", "%"), limits.get(job, [None] * 3), strict=True)
+        measures = zip(
+            ("time", "memory", "distance"), values, ("s", "GB", "%"), limits.get(job, [None] * 3), strict=True
+        )
         rows += [Row(f"about {job[1]:,} {job[0]}: {name}", *rest) for name, *rest in measures]
     return rows
 

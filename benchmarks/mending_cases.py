@@ -1,15 +1,13 @@
 """Closed meshes, and the damage that the mending benchmark does to them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import manifold3d
 import numpy as np
-from scipy.ndimage import gaussian_filter, map_coordinates
 
 from pointmend import PointCloud, read
-from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.geometry.surface import sample_surface
 from pointmend.meshing.solid import is_closed
 from pointmend.meshing.topology import renumber, used

@@ -182,7 +182,12 @@ def _field(inside: np.ndarray, oriented: Surfels, thin: Surfels) -> np.ndarray:
 
 @compiled(fastmath=True)
 def _add_planes(
-    sums: np.ndarray, totals: np.ndarray, points: np.ndarray, normals: np.ndarray, radii: np.ndarray, weights: np.ndarray
+    sums: np.ndarray,
+    totals: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    radii: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
     """Add each surfel's weight to `totals`, and the weighted height above its plane to `sums`, at the nodes near it."""
     for row in range(len(points)):

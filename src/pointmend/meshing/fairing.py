@@ -86,7 +86,9 @@ class Plate:
             points, faces = self._with_collar()
             stretch, areas = laplacian(points, faces)
             normals, owners = vertex_normals(points, faces), patch.hole[patch.inner]
-            heights = -solver(self._bending(stretch, areas))(stretch[count:] @ (dots(stretch @ points, normals) / areas))
+            heights = -solver(self._bending(stretch, areas))(
+                stretch[count:] @ (dots(stretch @ points, normals) / areas)
+            )
             limits = np.minimum(0.05 * np.sqrt(np.bincount(owners, areas[count:])), LONGEST_STEP)
             longest = np.full(len(limits), 1e-30)
             np.maximum.at(longest, owners, np.abs(heights))

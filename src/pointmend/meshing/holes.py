@@ -93,7 +93,9 @@ def find_holes(
     return faces[kept], labels[kept], [hole for hole in holes if hole not in joined and not crumbs[hole.piece]]
 
 
-def _attached(points: np.ndarray, faces: np.ndarray, labels: np.ndarray, parts: np.ndarray, held: np.ndarray) -> np.ndarray:
+def _attached(
+    points: np.ndarray, faces: np.ndarray, labels: np.ndarray, parts: np.ndarray, held: np.ndarray
+) -> np.ndarray:
     """Which of the small `parts` do not float: like a button, each touches a piece that is `held`, or such a part."""
     attached = np.zeros_like(parts)
     for _ in range(3):

@@ -163,7 +163,9 @@ def _close(
         if ragged.sum() > spare:
             ragged[:] = False
         if attempt == MOST_ATTEMPTS - 1 or (attempt >= 2 and attempt % 2 == 0 and not ragged.any() and not len(added)):
-            raise _UnstitchableError(f"every patch crosses the mesh in {len(blamed):,} of its {counts['holes']:,} holes")
+            raise _UnstitchableError(
+                f"every patch crosses the mesh in {len(blamed):,} of its {counts['holes']:,} holes"
+            )
         spare -= ragged.sum()
         counts["rim_faces"] += int(ragged.sum())
         faces = unpinch(np.concatenate([faces[~ragged], added]), counts)

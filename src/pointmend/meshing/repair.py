@@ -68,7 +68,9 @@ def _weld(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return merged
 
 
-def _part_bodies(faces: np.ndarray, twins: np.ndarray, sharing: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _part_bodies(
+    faces: np.ndarray, twins: np.ndarray, sharing: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Give each body that only touches others along edges its own vertices there. Returns faces and what was copied."""
     sheets, crowded = pieces(twins).astype(np.int64), np.flatnonzero(sharing > 2)
     owners, start = sheets[crowded // 3], faces.ravel()[crowded]

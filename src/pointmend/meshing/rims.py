@@ -15,9 +15,7 @@ WIDEST_NOTCH = -0.7  # the cosine of its angle
 LONGEST_GAP = 0.35  # in working coordinates, between two ends of a part that was cut through
 
 
-def _beside(
-    points: np.ndarray, faces: np.ndarray, start: np.ndarray, end: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _beside(points: np.ndarray, faces: np.ndarray, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The faces that touch the rim edges from `start` to `end`, and the unit normal (E, 3) of the one on each."""
     collar = faces[used(start, len(points))[faces].any(axis=1)]
     first, second = half_edges(collar)
@@ -116,7 +114,11 @@ def _joined(holes: list[Hole], one: np.ndarray, other: np.ndarray, costs: np.nda
     """Pair holes greedily, the cheapest pair first."""
     single, pairs = dict(enumerate(holes)), []
     for row in np.argsort(costs):
-        if one[row] in single and other[row] in single and not np.isin(holes[one[row]].rim, holes[other[row]].rim).any():
+        if (
+            one[row] in single
+            and other[row] in single
+            and not np.isin(holes[one[row]].rim, holes[other[row]].rim).any()
+        ):
             first, second = single.pop(one[row]), single.pop(other[row])
             pairs.append(replace(first, islands=first.islands + second.rims, partner=second.piece))
     return [*single.values(), *pairs]

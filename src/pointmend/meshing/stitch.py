@@ -140,7 +140,9 @@ class Stitcher:
             if kind is Kind.PREDICTED and self.field is not None:
                 arrived = plate.follow(self.field())
             if (ground := self.ground) is not None:
-                down = {i: hole for i, hole in enumerate(holes) if hole in self.standing and hole.facing @ ground.up < 0}
+                down = {
+                    i: hole for i, hole in enumerate(holes) if hole in self.standing and hole.facing @ ground.up < 0
+                }
                 if down:
                     press(patch, plate.sag(), ground, down)
         owners = np.array(numbers)[patch.hole[patch.faces[:, 0]]]
