@@ -143,6 +143,14 @@ def test_a_mesh_riddled_with_holes_closes(seed):
     assert solid_volume(mend(mesh).solid) == pytest.approx(solid_volume(ball(3)), rel=0.01)
 
 
+def test_a_rough_mesh_that_crosses_itself_is_still_stitched():
+    mesh, rng = ball(), np.random.default_rng(0)
+    mesh.positions[mesh.positions[:, 2] > 0.9] += rng.normal(0, 0.05, (np.sum(mesh.positions[:, 2] > 0.9), 3))
+    mesh = without(mesh, lambda centres: rng.random(len(centres)) < 0.05)
+    assert crossings(mesh) > 0
+    assert solid_volume(mend(mesh).solid) == pytest.approx(solid_volume(ball()), rel=0.01)
+
+
 def test_a_flat_sheet_gives_a_reason_and_no_solid():
     mended = mend(without(block(edge=0.2), lambda centres: centres[:, 2] > 0))
     assert mended.solid is None

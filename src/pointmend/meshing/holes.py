@@ -18,7 +18,7 @@ SCRAP = 0.03  # the same for a sheet, which encloses nothing
 SHEET = 0.7  # a piece is a sheet if it casts a shadow of this share of its area
 FEWEST_ISLAND_FACES = 3
 FEWEST_FACES = 4  # of a part
-TOUCHING = 1e-3  # in working coordinates
+TOUCHING = 4e-3  # in working coordinates
 
 
 @dataclass(eq=False)

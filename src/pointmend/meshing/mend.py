@@ -12,8 +12,9 @@ from pointmend.errors import PointmendError
 from pointmend.geometry.surface import face_normals
 from pointmend.meshing.attributes import with_generated
 from pointmend.meshing.base import Ground, cut
+from pointmend.meshing.crossing import crossing_pairs
 from pointmend.meshing.fairing import FIELD_REACH, Field
-from pointmend.meshing.holes import find_holes
+from pointmend.meshing.holes import Hole, find_holes
 from pointmend.meshing.measures import Extent, lengths, volume
 from pointmend.meshing.repair import repair, unpinch
 from pointmend.meshing.rims import join_ends, join_walls
@@ -25,6 +26,7 @@ MOST_ATTEMPTS = 9  # between them, a hole that takes no patch loses the faces th
 MOST_LOST = 0.025  # the share of the faces that this may cost
 MOST_BLAMED = 100  # with more faults than this, the trouble is not at the rim
 MOST_CRUMBS = 0.08  # the share of the area that may be dropped as crumbs
+MOST_CROSSING = 0.005  # the share that may be faulty patches, in a mesh that crosses itself
 THINNEST = 1e-7  # in working coordinates: less volume than this is two sheets on each other
 
 
@@ -135,40 +137,12 @@ def _close(
     ground: Ground | None,
     counts: Counter[str],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The solid's vertices and faces, and a mask of the given vertices that were welded or belonged to crumbs."""
+    """The solid's vertices and faces, and a mask of the given vertices that were welded or lost their faces."""
     points, faces, gone = repair(points, faces, counts)
-    measured, area = len(points), lengths(face_normals(points, faces)).sum()
-    spare, before = max(MOST_LOST * len(faces), 30) - counts["dangling_faces"], used(faces, measured)
-    for attempt in range(MOST_ATTEMPTS):
-        if not len(faces):
-            raise _UnstitchableError("no triangles are left after repair")
-        faces, pieces, holes = find_holes(points, faces, counts, settled=attempt > 0)
-        if not attempt:
-            if lengths(face_normals(points, faces)).sum() < (1 - MOST_CRUMBS) * area:
-                raise _UnstitchableError("much of it is loose sheets, which enclose nothing")
-            counts["holes"], counts["islands"] = len(holes), sum(len(hole.islands) for hole in holes)
-        if ground is not None:  # the cut closes the others
-            holes = [hole for hole in holes if ground.heights(points[np.concatenate(hole.rims)]).max() > 0]
-        holes = join_ends(points, faces, holes) if attempt == 0 else join_walls(holes) if attempt % 2 == 0 else holes
-        stitcher = Stitcher(points, faces, pieces, holes, field, ground)
-        added, blamed = stitcher.stitch()
-        points = stitcher.points
-        counts["predicted_holes"] += sum(kinds[0] is Kind.PREDICTED for kinds in stitcher.choices)
-        if not blamed:
-            faces = np.concatenate([faces, added])
-            break
-        # What is in the way is most often the rim itself, where a scan is ragged and curls.
-        trimmed = [rows for number, rows in blamed.items() if holes[number].partner < 0 and len(rows) < MOST_BLAMED]
-        ragged = used(np.concatenate([np.empty(0, np.int64), *trimmed]), len(points))[faces].any(axis=1)
-        if ragged.sum() > spare:
-            ragged[:] = False
-        if attempt == MOST_ATTEMPTS - 1 or (attempt >= 2 and attempt % 2 == 0 and not ragged.any() and not len(added)):
-            raise _UnstitchableError(
-                f"every patch crosses the mesh in {len(blamed):,} of its {counts['holes']:,} holes"
-            )
-        spare -= ragged.sum()
-        counts["rim_faces"] += int(ragged.sum())
-        faces = unpinch(np.concatenate([faces[~ragged], added]), counts)
+    if not len(faces):
+        raise _UnstitchableError("no triangles are left after repair")
+    measured, before = len(points), used(faces, len(points))
+    points, faces = _patched(points, faces, field, ground, counts)
     gone |= (before & ~used(faces, len(points))[:measured])[: len(gone)]
     if ground is not None:
         own = faces[faces.max(axis=1) < measured]
@@ -177,3 +151,58 @@ def _close(
     if not _is_solid(points, faces):
         raise _UnstitchableError("the patched mesh encloses no volume" if is_watertight(faces) else "it stays open")
     return points, faces, gone
+
+
+def _patched(
+    points: np.ndarray,
+    faces: np.ndarray,
+    field: Callable[[], Field] | None,
+    ground: Ground | None,
+    counts: Counter[str],
+) -> tuple[np.ndarray, np.ndarray]:
+    """A repaired mesh, closed above the ground. Patches that stand count as part of it in later attempts."""
+    given, area, spare = faces, _area(points, faces), MOST_LOST * len(faces) - counts["dangling_faces"]
+    faces, pieces, holes = find_holes(points, faces, counts)
+    if _area(points, faces) < (1 - MOST_CRUMBS) * area:
+        raise _UnstitchableError("much of it is loose sheets, which enclose nothing")
+    counts["holes"], counts["islands"] = len(holes), sum(len(hole.islands) for hole in holes)
+    holes = _above(ground, points, holes)
+    for attempt in range(MOST_ATTEMPTS):
+        walls = attempt > 0 and attempt % 2 == 0
+        holes = join_walls(holes) if walls else holes if attempt else join_ends(points, faces, holes)
+        stitcher = Stitcher(points, faces, pieces, holes, field, ground)
+        added, blamed = stitcher.stitch()
+        points = stitcher.points
+        counts["predicted_holes"] += sum(kinds[0] is Kind.PREDICTED for kinds in stitcher.choices)
+        if not blamed:
+            return points, np.concatenate([faces, added])
+        # What is in the way is most often the rim itself, where a scan is ragged and curls.
+        trimmed = [rows for number, rows in blamed.items() if holes[number].partner < 0 and len(rows) < MOST_BLAMED]
+        ragged = used(np.concatenate([np.empty(0, np.int64), *trimmed]), len(points))[faces].any(axis=1)
+        ragged &= ragged.sum() <= spare
+        spare -= ragged.sum()
+        counts["rim_faces"] += int(ragged.sum())
+        faces = unpinch(np.concatenate([faces[~ragged], added]), counts)
+        faces, pieces, holes = find_holes(points, faces, counts, settled=True)
+        holes = _above(ground, points, holes)
+        if not holes:
+            return points, faces
+        if walls and not ragged.any() and not len(added):
+            break
+    # A mesh that crosses itself anyway is better off with a few more crossings than without its triangles.
+    if len(crossing_pairs(points, given, given)):
+        stitcher = Stitcher(points, faces, pieces, holes, None, ground)
+        added, faulty = stitcher.force()
+        if _area(stitcher.points, faulty) < MOST_CROSSING * area:
+            counts["crossing_faces"] = len(faulty)
+            return stitcher.points, np.concatenate([faces, added])
+    raise _UnstitchableError(f"every patch crosses the mesh in {len(holes):,} of its holes")
+
+
+def _above(ground: Ground | None, points: np.ndarray, holes: list[Hole]) -> list[Hole]:
+    """The holes that the cut at the ground will not close."""
+    return [hole for hole in holes if ground is None or ground.heights(points[np.concatenate(hole.rims)]).max() > 0]
+
+
+def _area(points: np.ndarray, faces: np.ndarray) -> float:
+    return float(lengths(face_normals(points, faces)).sum() / 2)

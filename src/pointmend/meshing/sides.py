@@ -90,7 +90,7 @@ def find_sides(
 def follow_nearest(
     inside: np.ndarray, squares: np.ndarray, points: np.ndarray, normals: np.ndarray, one_sided: bool
 ) -> None:
-    """Put each node that lies over or under its nearest surfel on that side, keeping the least `squares` of distance."""
+    """Put each node that lies over or under its nearest surfel on that side. `squares` are the least distances²."""
     for row in range(len(points)):
         x, y, z = points[row, 0], points[row, 1], points[row, 2]
         for i in range(max(int(x - REACH) + 1, 0), min(int(x + REACH) + 1, inside.shape[0])):

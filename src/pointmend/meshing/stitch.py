@@ -59,6 +59,10 @@ class Stitcher:
         self.points, self.field, self.ground = points, field, ground
         self.holes, self._ears, self._ear_owners = fill_notches(points, faces, holes)
         self.faces = np.concatenate([faces, self._ears])
+        on_rim = used(
+            np.concatenate([np.empty(0, np.int64), *(rim for hole in holes for rim in hole.rims)]), len(points)
+        )
+        self._collar = self.faces[on_rim[self.faces].any(axis=1)]
         self.pieces = np.concatenate([pieces, np.array([hole.piece for hole in holes], np.int64)[self._ear_owners]])
         self.added, self.owners = np.empty((0, 3), np.int64), np.empty(0, np.int64)
         self.standing: set[Hole] = set()
@@ -93,6 +97,13 @@ class Stitcher:
             blamed[number] = rim[KDTree(self.points[rim]).query(self._trouble[number])[1]]
         sound = ~np.isin(np.concatenate([self._ear_owners, self.owners]), list(faulty))
         return np.concatenate([self._ears, self.added])[sound], blamed
+
+    def force(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give each hole a taut patch, whatever it crosses. Returns the new faces, and those that are faulty."""
+        first = len(self.points)
+        self._add(Kind.TAUT, list(range(len(self.holes))))
+        self._untangle(first)
+        return np.concatenate([self._ears, self.added]), self.added[self._faults()]
 
     def _kinds_for(self, hole: Hole) -> list[Kind]:
         kinds = [Kind.BIHARMONIC, Kind.TAUT, Kind.MEMBRANE, Kind.LEAST_AREA]
@@ -132,7 +143,7 @@ class Stitcher:
             patch.split_chords()
         else:
             patch.remesh()
-            plate = Plate(patch, self.points, self.faces)
+            plate = Plate(patch, self.points, self._collar)
             tension = TENSION[kind] / np.array([hole.radius for hole in holes]) ** 2
             plate.settle(tension)
             if kind in (Kind.PREDICTED, Kind.BIHARMONIC):
@@ -187,8 +198,7 @@ class Stitcher:
         one, other = crossing_pairs(self.points, added, added).T
         theirs = np.array([hole.piece for hole in self.holes])[owners[other]]
         faults[rows[one[~self._excused(theirs, owners[one])]]] = True
-        collar = self.faces[used(added, len(self.points))[self.faces].sum(axis=1) > 1]
-        both = np.concatenate([added, collar])
+        both = np.concatenate([added, self._collar])
         normals, (twins, sharing) = unit(face_normals(self.points, both)), pair_up(both)
         twins, sharing = twins[: added.size], sharing[: added.size]
         folded = (twins >= 0) & (dots(normals[: len(added)].repeat(3, axis=0), normals[twins // 3]) < FOLDED)
