@@ -32,6 +32,7 @@ class Hole:
     radius: float  # root mean square distance of the rim from the centre
     islands: list[np.ndarray] = field(default_factory=list)  # their rims
     partner: int = -1  # the piece of a second hole, whose rims are among the islands
+    tube: bool = False  # the only island is the other end of a limb
 
     @classmethod
     def of(cls, points: np.ndarray, rim: np.ndarray, piece: int) -> "Hole":

@@ -120,5 +120,7 @@ def _joined(holes: list[Hole], one: np.ndarray, other: np.ndarray, costs: np.nda
             and not np.isin(holes[one[row]].rim, holes[other[row]].rim).any()
         ):
             first, second = single.pop(one[row]), single.pop(other[row])
-            pairs.append(replace(first, islands=first.islands + second.rims, partner=second.piece))
+            islands = first.islands + second.rims
+            tube = len(islands) == 1 and bool(lengths(first.centre - second.centre) > 0.3 * second.radius)
+            pairs.append(replace(first, islands=islands, partner=second.piece, tube=tube))
     return [*single.values(), *pairs]

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial import KDTree
 
+from pointmend.geometry.surface import unit
 from pointmend.meshing.edits import difference, dot, normal
 from pointmend.ops.cpu.jit import compiled
 
@@ -28,6 +29,20 @@ def span(points: np.ndarray, rims: list[np.ndarray]) -> np.ndarray:
         outline = np.concatenate([outline, island])
     piers = np.array(bridges, np.int64).reshape(-1, 3)
     return np.concatenate([piers, _span_loop(points, outline, piers)])
+
+
+def tube(points: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Faces (F, 3) between two rims that face each other. Least area would close each, and join them by a ribbon."""
+    other = other[::-1]
+    ours, theirs = (unit(points[rim] - points[rim].mean(axis=0)) for rim in (one, other))
+    alike = theirs[np.arange(len(one)) * len(other) // len(one)]
+    correlation = np.fft.ifft(np.fft.fft(ours.T) * np.fft.fft(alike.T).conj()).real.sum(axis=0)
+    one = np.roll(one, -correlation.argmax())  # the least twist
+    # Walk along both rims, always on the one that is behind.
+    on_one = np.argsort(np.concatenate([(np.arange(len(rim)) + 0.5) / len(rim) for rim in (one, other)])) < len(one)
+    i, j = np.cumsum(on_one) - on_one, np.cumsum(~on_one) - ~on_one
+    ahead = np.where(on_one, one.take(i + 1, mode="wrap"), other.take(j + 1, mode="wrap"))
+    return np.stack([one.take(i, mode="wrap"), ahead, other.take(j, mode="wrap")], axis=1)
 
 
 def _span_loop(points: np.ndarray, loop: np.ndarray, piers: np.ndarray) -> np.ndarray:

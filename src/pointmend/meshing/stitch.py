@@ -14,7 +14,7 @@ from pointmend.meshing.holes import Hole
 from pointmend.meshing.measures import dots, neighbor_means
 from pointmend.meshing.patch import over_rims
 from pointmend.meshing.rims import fill_notches
-from pointmend.meshing.spanning import span
+from pointmend.meshing.spanning import span, tube
 from pointmend.meshing.topology import pair_up, used
 
 LARGE = 0.08  # in working coordinates: from this radius, a prediction can know more than fairing does
@@ -135,7 +135,10 @@ class Stitcher:
         rims = [rim for hole in holes for rim in hole.rims]
         corners = self.points[np.concatenate(rims)]
         rows = iter(np.split(np.arange(len(corners)), np.cumsum([len(rim) for rim in rims])))
-        spans = [span(corners, [next(rows) for _ in hole.rims]) for hole in holes]
+        loops = [[next(rows) for _ in hole.rims] for hole in holes]
+        spans = [
+            tube(corners, *own) if hole.tube else span(corners, own) for hole, own in zip(holes, loops, strict=True)
+        ]
         owners = np.arange(len(holes)).repeat([len(hole.rims) for hole in holes])
         patch = over_rims(self.points, rims, owners, np.concatenate(spans))
         arrived = np.ones(len(holes), bool)
