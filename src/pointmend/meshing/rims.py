@@ -83,8 +83,8 @@ def join_ends(points: np.ndarray, faces: np.ndarray, holes: list[Hole]) -> list[
     sides = points[end] - points[start]
     # The mean direction in which the surface would go on. Around a hole in a wall, these cancel.
     onward = sum_by(loop, np.cross(_beside(points, faces, start, end)[1], sides), len(holes))
-    onward /= np.bincount(loop, lengths(sides))[:, None] + 1e-30
     one, other, way, radii = _neighbors(holes)
+    onward /= 2 * np.pi * radii[:, None] + 1e-30
     aim = np.minimum(dots(onward[one], unit(way)), -dots(onward[other], unit(way)))
     fits = (aim > 0.45) & (lengths(way) < np.minimum(LONGEST_GAP, 12 * radii[other])) & (radii[one] < 4 * radii[other])
     return _joined(holes, one[fits], other[fits], lengths(way[fits]) / aim[fits])
