@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pointmend.io import read, write
     from pointmend.models import Prediction, create_model
     from pointmend.restoration import Restorer, restore
+    from pointmend.scene.depth import read_depth
+    from pointmend.scene.objects import restore_scene
     from pointmend.weights import load_model
 
 __version__ = "0.1.0"
@@ -26,7 +28,9 @@ __all__ = [
     "load_model",
     "ops",
     "read",
+    "read_depth",
     "restore",
+    "restore_scene",
     "write",
 ]
 
@@ -39,7 +43,9 @@ _HOMES = {
     "create_model": "models",
     "load_model": "weights",
     "read": "io",
+    "read_depth": "scene.depth",
     "restore": "restoration",
+    "restore_scene": "scene.objects",
     "write": "io",
 }
 

@@ -15,7 +15,7 @@ import typer
 from pointmend import __version__
 from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError, is_out_of_memory
 
-VERBS = "restore info view compare degrade example train evaluate generate import_ models"
+VERBS = "restore scene info view compare degrade example train evaluate generate import_ models"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _verb in VERBS.split():

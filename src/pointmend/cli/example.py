@@ -1,16 +1,46 @@
 """`pointmend example`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from pointmend.errors import PointmendError
 
-def command(output: Annotated[Path, Option("--output", "-o", help="The file to write.")]) -> None:
-    """Write a damaged scan of a made-up car, to try `restore` on."""
+OUTPUT_HELP = "The file to write. A .png is the depth image of a table, and any other the scan of a car."
+
+
+def command(
+    output: Annotated[Path, Option("--output", "-o", help=OUTPUT_HELP)],
+    masks: Annotated[Path | None, Option(help="Also write the depth image's label image to this .png.")] = None,
+) -> None:
+    """Write a damaged scan of a made-up car to try `restore` on, or a depth image of a table to try `scene` on."""
     from pointmend import io
     from pointmend.data.example import example_scan
 
+    if masks is not None and ({output.suffix.lower(), masks.suffix.lower()} != {".png"} or masks == output):
+        raise PointmendError("--masks goes with a depth image, and each needs a .png file of its own")
+    if output.suffix.lower() == ".png":
+        _write_frame(output, masks)
+        return
     scan = example_scan()
     io.write(scan, output)
     print(f"wrote {len(scan):,} points to {output}")
+
+
+def _write_frame(output: Path, masks: Path | None) -> None:
+    from PIL import Image
+
+    from pointmend.atomic import atomic_path
+    from pointmend.data.example import example_frame
+
+    frame = example_frame()
+    words = ["pointmend", "scene", str(output), "--intrinsics", ",".join(f"{value:g}" for value in frame.intrinsics)]
+    with atomic_path(output) as draft:
+        Image.fromarray(frame.depth).save(draft)
+        if masks is not None:
+            with atomic_path(masks) as other:
+                Image.fromarray(frame.masks).save(other)
+            words += ["--masks", str(masks)]
+    print(f"wrote a depth image in millimetres to {output}; try\n  {shlex.join(words)} -o objects --preview scene.html")

@@ -8,12 +8,13 @@ POOR_FIT = 0.2
 LONGEST_TAIL = 7.0
 PIECE_SAMPLES = 512
 MOST_PIECES = 8
+SCENE_ADVICE = "`restore` expects one object, and `pointmend scene` takes a table or a street"
 
 
 def scene_warning(points: np.ndarray, unexplained: float) -> str | None:
     """For the (N, 3) support in working coordinates, and the share of it that the prediction does not pass near."""
     if flaw := _flaw(points, unexplained):
-        return f"the result explains the scan badly: {flaw}; pointmend expects one object, not a room or a street"
+        return f"the result explains the scan badly: {flaw}; {SCENE_ADVICE}"
     return None
 
 

@@ -1,0 +1,65 @@
+"""Keeping restored objects out of each other, by Boolean difference."""
+
+from itertools import combinations
+
+import numpy as np
+from manifold3d import Manifold, Mesh64
+
+from pointmend.cloud import Origin, PointCloud
+from pointmend.meshing.box import oriented_box
+from pointmend.meshing.measures import vertex_normals, volume
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.scene.pieces import gaps_to
+
+CRUMB = 0.02  # of the volume: a smaller piece that a cut leaves is dropped
+NOTABLE = 0.1  # of the volume: a larger loss gets a warning
+
+
+def keep_apart(meshes: list[PointCloud], scans: list[np.ndarray]) -> list[PointCloud]:
+    """The closed meshes without overlaps. Shared space goes to the object whose (n, 3) measured points are nearer."""
+    bounds = [(mesh.positions.min(axis=0), mesh.positions.max(axis=0)) for mesh in meshes]
+    solids: dict[int, Manifold] = {}
+    cut: set[int] = set()
+    for pair in combinations(range(len(meshes)), 2):
+        if any((bounds[one][0] >= bounds[other][1]).any() for one, other in (pair, pair[::-1])):
+            continue
+        solids |= {number: _solid(meshes[number]) for number in pair if number not in solids}
+        shared = solids[pair[0]] ^ solids[pair[1]]
+        if shared.volume() <= 0:
+            continue
+        corners = np.array(shared.to_mesh64().vert_properties)
+        keeper, loser = sorted(pair, key=lambda number: gaps_to(corners, scans[number]).mean())
+        if shared.volume() > 0.9 * solids[loser].volume():  # what lies in a container is not given up to it
+            keeper, loser = loser, keeper
+        if shared.volume() > 0.9 * solids[loser].volume():
+            report = meshes[loser].metadata["report"]
+            report["warnings"] += (f"it fills the same space as object {meshes[keeper].metadata['id']}",)
+            continue
+        solids[loser] -= solids[keeper]
+        cut.add(loser)
+    return [_as_cut(mesh, solids[number]) if number in cut else mesh for number, mesh in enumerate(meshes)]
+
+
+def _solid(mesh: PointCloud) -> Manifold:
+    return Manifold(Mesh64(np.ascontiguousarray(mesh.positions), np.ascontiguousarray(mesh.faces, np.uint64)))
+
+
+def _as_cut(mesh: PointCloud, solid: Manifold) -> PointCloud:
+    """The solid with the mesh's attributes, and with its report brought up to date."""
+    parts = [part.to_mesh64() for part in solid.decompose() if abs(part.volume()) > CRUMB * solid.volume()]
+    parts = parts or [solid.to_mesh64()]
+    starts = np.cumsum([0, *(len(part.vert_properties) for part in parts[:-1])])
+    points = np.concatenate([part.vert_properties for part in parts])
+    faces = np.concatenate([part.tri_verts.astype(np.int64) + at for part, at in zip(parts, starts, strict=True)])
+    nearest, gaps = nearest_neighbors(points, mesh.positions, 1)
+    result = mesh[nearest[:, 0]]
+    result.positions, result.faces = points, faces
+    result.attributes["origin"][gaps[:, 0] > 0] = Origin.GENERATED
+    if "normal" in result.attributes:
+        result.attributes["normal"] = vertex_normals(points, faces).astype(result.attributes["normal"].dtype)
+    report, left = mesh.metadata["report"], volume(points, faces)
+    if (lost := 1 - left / report["volume"]) > NOTABLE:
+        report["warnings"] += (f"{lost:.0%} of its predicted volume lay in its neighbours, and was cut away",)
+    up = None if report["ground"] is None else report["ground"][:3]
+    report |= {"volume": left, "box": oriented_box(points, up), "faces": len(faces), "written": len(points)}
+    return result

@@ -1,0 +1,117 @@
+"""Depth images, back-projected into organised clouds."""
+
+import numbers
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pointmend.cloud import PointCloud
+from pointmend.errors import FileWarning, PointmendError
+from pointmend.scene.camera import Camera
+from pointmend.scene.files import IMAGE_SUFFIXES, as_array, check_pixels, is_path, naming
+
+INTEGER_SCALE = 0.001
+NEAREST, FARTHEST = 0.15, 5.0  # metres: the median depth of a depth camera's frame of objects
+OUTDOORS = 100.0  # metres: the same for a street, whose depths also span a wide range
+NARROWEST = 17  # a narrower array is a table of points
+
+
+def read_depth(
+    depth: str | os.PathLike[str] | ArrayLike,
+    intrinsics: str | os.PathLike[str] | ArrayLike,
+    depth_scale: float | None = None,
+    *,
+    color: str | os.PathLike[str] | ArrayLike | None = None,
+) -> PointCloud:
+    """The points of a depth image, in metres and in the camera's coordinates: x right, y down and z forward.
+
+    The cloud's metadata has the `grid`, each point's place in it as `pixels`, and the `sensor`. A doubt about the scale
+    or the intrinsics is raised as a warning, and listed in `metadata["warnings"]`.
+
+    Args:
+        depth: A 16-bit or float PNG or TIFF, an NPY file or an (H, W) array of depths along z. Zero and NaN are missing.
+        intrinsics: (fx, fy, cx, cy), a 3×3 matrix, or a file: the matrix as text, Open3D's JSON, BOP's
+            `scene_camera.json` or a ROS `camera_info` YAML.
+        depth_scale: Metres per unit. By default BOP's, or else 0.001 for integers and 1 for floats.
+        color: A picture or an (H, W, 3) array that is registered to the depth image.
+    """
+    if depth_scale is not None and not (isinstance(depth_scale, numbers.Real) and 0 < float(depth_scale) < np.inf):
+        raise PointmendError(f"the depth scale is a positive number of metres per unit, not {depth_scale!r}")
+    camera = Camera.of(intrinsics, Path(str(depth)).stem if is_path(depth) else "")
+    with naming(depth):
+        image = _depths(as_array(depth))
+        doubts = camera.doubts(*image.shape)
+        stated = depth_scale or camera.depth_scale
+        scale = stated or (1.0 if image.dtype.kind == "f" else INTEGER_SCALE)
+        saturated = np.inf if image.dtype.kind == "f" else np.iinfo(image.dtype).max  # some drivers' "no return"
+        pixels = np.flatnonzero((image > 0) & (image < saturated))
+        if not len(pixels):
+            raise PointmendError("has no depth: every pixel is zero, negative, saturated or NaN")
+    depths = image.ravel()[pixels].astype(np.float64) * scale
+    doubts += _scale_doubts(depths, scale, stated is not None)
+    metadata: dict[str, Any] = {"grid": image.shape, "pixels": pixels.astype(np.int32), "sensor": (0.0, 0.0, 0.0)}
+    frame = PointCloud(camera.rays(*np.divmod(pixels, image.shape[1])) * depths[:, None], metadata=metadata)
+    if color is not None:
+        paint(frame, color)
+    if doubts:
+        frame.metadata["warnings"] = tuple(doubts)
+    for text in doubts:
+        warnings.warn(f"{depth}: {text}" if is_path(depth) else text, FileWarning, stacklevel=2)
+    return frame
+
+
+def is_depth_file(path: Path) -> bool:
+    """Whether the file holds an image of depths and not points."""
+    if path.suffix.lower() != ".npy":
+        return path.suffix.lower() in IMAGE_SUFFIXES
+    try:
+        return is_depth_shape(as_array(path).shape)
+    except (PointmendError, OSError):  # perhaps records, which the reader of clouds knows
+        return False
+
+
+def is_depth_shape(shape: tuple[int, ...]) -> bool:
+    sides = [side for side in shape if side != 1]
+    return len(sides) == 2 and min(sides) >= NARROWEST
+
+
+def paint(frame: PointCloud, picture: Any) -> None:
+    """Give an organised cloud the colours of a picture of the same size."""
+    with naming(picture):
+        if "pixels" not in frame.metadata:
+            raise PointmendError("a colour picture needs a frame with a pixel grid, and this cloud has none")
+        colors, (height, width) = as_array(picture, "RGB"), frame.metadata["grid"]
+        if colors.ndim != 3 or colors.shape[2] not in (3, 4) or colors.dtype != np.uint8:
+            raise PointmendError(f"colours are an (H, W, 3) array of uint8, not {colors.shape} of {colors.dtype}")
+        if colors.shape[:2] != (height, width):
+            raise PointmendError(
+                f"the colours have {colors.shape[1]}×{colors.shape[0]} pixels and the frame {width}×{height};"
+                " register them to the depth image first"
+            )
+    frame.attributes["color"] = colors.reshape(height * width, -1)[frame.metadata["pixels"], :3]
+
+
+def _depths(array: np.ndarray) -> np.ndarray:
+    if array.dtype.itemsize == 1:
+        raise PointmendError(
+            "is an 8-bit picture of depth, which has lost the distances; use the camera's 16-bit or float image"
+        )
+    if not is_depth_shape(array.shape):
+        raise PointmendError(f"a depth image has the shape (H, W), not {array.shape}; points need no intrinsics")
+    check_pixels(*array.squeeze().shape)
+    return array.squeeze()
+
+
+def _scale_doubts(depths: np.ndarray, scale: float, stated: bool) -> list[str]:
+    near, middle, far = np.quantile(depths[:: len(depths) // 10_000 + 1], [0.02, 0.5, 0.98])
+    if NEAREST <= middle <= FARTHEST or (stated and NEAREST <= middle <= OUTDOORS and far > 5 * near):
+        return []
+    likely = scale / 10 ** np.round(np.log10(middle))
+    return [
+        f"the depths run from {near:.3g} to {far:.3g} m, which suggests the wrong depth scale: it is {scale:g} metres"
+        f" per unit, and --depth-scale {likely:g} would put the middle at {middle * likely / scale:.2g} m"
+    ]

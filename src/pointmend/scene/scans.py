@@ -1,0 +1,114 @@
+"""Cutting a frame into scans of single objects, each with what the frame knows about it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pointmend.errors import PointmendError
+from pointmend.geometry.frame import upright_axes
+from pointmend.geometry.planes import heights
+from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS
+from pointmend.scene.boxes import placed
+from pointmend.scene.masks import Segment
+from pointmend.scene.segments import cleaned, find_objects, fringe
+from pointmend.scene.supports import Support, find_planes, given_plane, local_ground, refitted, resting_height, supports_of
+from pointmend.scene.survey import Survey
+
+ROAD = 0.08  # of a box's height: returns this near its bottom are the ground's
+BACKDROP = 0.25  # of the frame: a larger mask may be the table's
+AT_BORDER = 0.1  # of an object's width in pixels: if more of it lies on the image's border, it is cut off there
+
+
+@dataclass
+class ObjectScan:
+    """One object's rows of the frame, and its hints in the frame's coordinates."""
+
+    id: int | str
+    rows: np.ndarray
+    box: np.ndarray | None = None
+    ground: np.ndarray | None = None
+    surroundings: np.ndarray | None = None
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def cut_out(
+    survey: Survey, segments: list[Segment] | None, ground: np.ndarray | None, up: str | None
+) -> list[ObjectScan]:
+    """A scan for each of the user's segments, or without any, for each thing on the frame's supporting plane."""
+    upward = None if up is None else upright_axes(up)[1]
+    if segments is not None and segments[0].box is not None and upward is not None:
+        return [_in_box(survey, segment, ground, up) for segment in segments]
+    free = np.ones(len(survey.points), bool)
+    for segment in segments or []:
+        free[segment.rows] = len(segment.rows) > BACKDROP * len(free)
+    planes = find_planes(survey, free, upward) if ground is None else [given_plane(survey, ground)]
+    supports: list[Support | None]
+    if segments is None:
+        segments, table = find_objects(survey, planes)
+        table = table if ground is not None else refitted(table, _samples(survey, segments))
+        supports = [table] * len(segments)
+        free[np.concatenate([segment.rows for segment in segments])] = False
+    elif ground is None:
+        supports = supports_of(planes, _samples(survey, segments))
+    else:
+        supports = [planes[0]] * len(segments)
+    return [_in_mask(survey, *pair, free, ground is not None) for pair in zip(segments, supports, strict=True)]
+
+
+def _samples(survey: Survey, segments: list[Segment]) -> list[np.ndarray]:
+    return [survey.points[own.rows[:: len(own.rows) // 2000 + 1]] for own in segments]
+
+
+def _in_box(survey: Survey, segment: Segment, ground: np.ndarray | None, up: str | None) -> ObjectScan:
+    """An upright box stands on its own bottom, which follows a street's slope better than one plane."""
+    assert segment.box is not None and up is not None
+    box, upward = placed(segment.box, up), upright_axes(up)[1]
+    half = float(np.abs(box.half_edges @ upward).sum())
+    ground = np.append(upward, half - upward @ box.centre) if ground is None else ground
+    above = heights(survey.points[segment.rows], ground)
+    kept = np.argsort(-above, kind="stable")[: max(int(np.sum(above > 2 * ROAD * half)), FEWEST_IN_BOX)]
+    scan = ObjectScan(segment.id, segment.rows[np.sort(kept)], segment.box, ground)
+    if len(scan.rows) < FEWEST_IN_BOX:
+        scan.error = f"only {len(scan.rows)} points lie in its box; restoring needs at least {FEWEST_IN_BOX}"
+    else:
+        scan.surroundings = survey.surroundings(scan.rows, scan.rows[:0])
+    return scan
+
+
+def _in_mask(survey: Survey, segment: Segment, support: Support | None, free: np.ndarray, exact: bool) -> ObjectScan:
+    """`exact` is for a ground that the user gave, which is not fitted again."""
+    scan, thickness = ObjectScan(segment.id, segment.rows, segment.box), 0.0
+    fewest = FEWEST_POINTS if segment.box is None else FEWEST_IN_BOX
+    if len(scan.rows) < fewest:
+        scan.error = f"only {len(scan.rows)} points; restoring needs at least {fewest}"
+        return scan
+    if support is None:
+        scan.warnings.append("no supporting plane was found under it; --ground gives one")
+    else:
+        scan.ground, thickness = local_ground(survey, support, scan.rows, free)
+        scan.ground = support.plane if exact else scan.ground
+    try:
+        scan.rows = cleaned(survey, scan.rows, scan.ground, thickness)
+    except PointmendError as error:
+        scan.error = str(error)
+        return scan
+    if len(scan.rows) < fewest:
+        scan.error = f"only {len(scan.rows)} points are not the background's; restoring needs at least {fewest}"
+        return scan
+    if len(scan.rows) < len(segment.rows) / 2:
+        scan.warnings.append(f"{1 - len(scan.rows) / len(segment.rows):.0%} of its points were dropped as background")
+    if _is_cut_off(survey, scan.rows):
+        scan.warnings.append("it is cut off by the image's border")
+    scan.surroundings = survey.surroundings(scan.rows, fringe(survey, scan.rows, scan.ground, thickness))
+    if scan.ground is not None:
+        scan.ground = scan.ground - [0, 0, 0, resting_height(survey, scan.rows, scan.ground, thickness)]
+    return scan
+
+
+def _is_cut_off(survey: Survey, rows: np.ndarray) -> bool:
+    if survey.grid is None or survey.pixels is None:
+        return False
+    (row, column), (height, width) = np.divmod(survey.pixels[rows], survey.grid[1]), survey.grid
+    on_border = np.isin(row, (0, height - 1)) | np.isin(column, (0, width - 1))
+    return bool(on_border.sum() > AT_BORDER * np.sqrt(len(rows)))

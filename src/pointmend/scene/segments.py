@@ -1,0 +1,155 @@
+"""Finding the things that stand on a plane, and cleaning the masks that a user gives."""
+
+import numpy as np
+
+from pointmend.errors import PointmendError
+from pointmend.geometry.planes import heights
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.scan import FEWEST_POINTS
+from pointmend.scene.masks import MOST_OBJECTS, Segment
+from pointmend.scene.pieces import Pieces, ball, gaps_to
+from pointmend.scene.supports import LEVEL, ON_PLANE, Support
+from pointmend.scene.survey import Survey
+
+OVERHANG = 0.15  # of the support's width: how far things are followed beyond its outline
+CORE = 2.0  # in the support's thickness: points are clustered above this, where its ripple does not link them
+LOWEST = 4.0  # in the same: a thing that is mostly lower is a cable, a mat or a bend in the table
+FRAGMENT = 0.25  # a piece with under this share of a neighbour's points may be a part of it
+CONTINUED = 0.5  # a mask's piece is the edge of something else if this share of the points at it are unmasked
+LITTER = 0.04  # of the median thing's points
+JUDGED = 20_000  # points by which the planes are compared
+
+
+def find_objects(survey: Survey, planes: list[Support]) -> tuple[list[Segment], Support]:
+    """The separate things on the plane that is most like a table, the largest first; and that plane."""
+    step = len(survey.points) // JUDGED + 1
+    few = np.sort(np.random.default_rng(0).permutation(len(survey.points))[::step])
+    scores = np.zeros(len(planes))
+    for number, support in enumerate(planes):
+        for rows in _things(survey, few, support, planes, max(FEWEST_POINTS // step, 10)) if support.weight else []:
+            above = heights(survey.points[rows], support.plane)
+            if above.min() < max(3 * support.thickness, 0.15 * above.max()):  # it is seen to touch the plane
+                scores[number] += support.weight * np.sqrt(len(rows) * len(support.points))
+    if len(planes) == 1 and planes[0].weight:
+        scores[0] = 1
+    if not scores.any():
+        raise PointmendError(
+            "no plane with things standing on it was found; give the plane with --ground, or the objects with --masks,"
+            " --labels or --boxes. For a scan of one object, use `pointmend restore`"
+        )
+    best = planes[scores.argmax()]
+    for support, score in zip(planes, scores, strict=True):  # a laid table is itself a thing on the floor
+        higher = support.plane[:3] @ best.plane[:3] > LEVEL and heights(support.points.mean(axis=0), best.plane) > 0
+        if higher and score > 0.25 * scores.max() and len(support.points) > 0.25 * len(best.points):
+            best = support
+    things = _things(survey, np.arange(len(survey.points)), best, planes, FEWEST_POINTS)
+    if not things:
+        raise PointmendError("nothing stands on the frame's plane; give the objects with --masks, --labels or --boxes")
+    if len(things) > MOST_OBJECTS:
+        raise PointmendError(f"{len(things):,} things stand on the plane, and the limit is {MOST_OBJECTS}")
+    return [Segment(number, rows) for number, rows in enumerate(things, 1)], best
+
+
+def _things(survey: Survey, rows: np.ndarray, support: Support, planes: list[Support], fewest: int) -> list[np.ndarray]:
+    """The rows, among those given, of each thing over the support."""
+    thickness = np.maximum(support.thickness, ON_PLANE * survey.noise)
+    rows = rows[(heights(survey.points[rows], support.plane) > thickness[rows]) & ~survey.flying[rows]]
+    rows = rows[support.outline.beyond(survey.points[rows]) < OVERHANG * np.sqrt(support.outline.area)]
+    for wall in planes:
+        if _is_wall(wall, support):
+            rows = rows[heights(survey.points[rows], wall.plane) > 1.5 * wall.thickness]
+    levels = heights(survey.points[rows], support.plane) / thickness[rows]
+    feet, rows, levels = rows[levels <= CORE], rows[levels > CORE], levels[levels > CORE]
+    if len(rows) < fewest:
+        return []
+    pieces = Pieces.of(survey.points[rows], float(np.median(survey.noise[rows])))
+    above, counts = heights(pieces.points, support.plane), pieces.counts
+    tall = np.bincount(pieces.labels[pieces.cells], levels > LOWEST) > 0.3 * counts
+    over = pieces.mean(support.outline.beyond(pieces.points) < pieces.link) > 0.5
+    owners = _joined(pieces, pieces.points - np.outer(above, support.plane[:3]), counts >= fewest)
+    # What hangs far higher over the table than it is large, such as a lamp or a sleeve, does not stand on it.
+    sizes = np.sqrt(np.bincount(pieces.labels)) * pieces.link / 2
+    stands = over & (counts >= fewest) & tall & (pieces.least(above) < 5 * sizes)
+    labels = owners[pieces.labels[pieces.cells]]
+    if len(feet):
+        nearest, gaps = nearest_neighbors(survey.points[feet], pieces.points, 1)
+        joins = gaps[:, 0] < np.maximum(pieces.link, 1.5 * thickness[feet])
+        rows, labels = np.append(rows, feet[joins]), np.append(labels, owners[pieces.labels[nearest[joins, 0]]])
+    things = [np.sort(rows[labels == label]) for label in np.flatnonzero(stands & (owners == np.arange(len(owners))))]
+    # Clutter that is wider than the table is the room around it.
+    widest = 1.5 * np.sqrt(support.outline.area)
+    things = [own for own in things if 2 * ball(survey.points[own])[1] < widest] or things
+    fewest_kept = LITTER * np.median([len(own) for own in things]) if things else 0
+    return sorted((own for own in things if len(own) >= fewest_kept), key=len, reverse=True)
+
+
+def _is_wall(plane: Support, support: Support) -> bool:
+    """Whether a plane rises at the support's edge, along much of it."""
+    if abs(plane.plane[:3] @ support.plane[:3]) > 0.5:
+        return False
+    along = np.cross(plane.plane[:3], support.plane[:3])
+    bounds = np.mean(heights(support.points, plane.plane) < -2 * plane.thickness) < 0.02
+    return bool(bounds and np.ptp(plane.points @ along) > 0.6 * np.ptp(support.points @ along))
+
+
+def _joined(pieces: Pieces, plan: np.ndarray, large: np.ndarray) -> np.ndarray:
+    """For each piece, the one that it is part of. Missing depth cuts off lids and rims, but not in plan view (C, 3)."""
+    counts, owners = pieces.counts, np.arange(len(large))
+    for label in np.flatnonzero(large):
+        if owners[label] == label:
+            own, later = pieces.labels == label, pieces.labels > label
+            low, high = plan[own].min(axis=0) - 3 * pieces.link, plan[own].max(axis=0) + 3 * pieces.link
+            later &= ((plan > low) & (plan < high)).all(axis=1)
+            aside, apart = np.full((2, len(plan)), np.inf)
+            aside[later], apart[later] = gaps_to(plan[later], plan[own]), gaps_to(pieces.points[later], pieces.points[own])
+            small = (counts < FRAGMENT * counts[label]) & (pieces.least(apart) < 2 * pieces.link)
+            stacked = (pieces.least(aside) < pieces.link / 2) & (pieces.least(apart) < 4 * pieces.link)
+            owners[(small | stacked) & (owners == np.arange(len(owners)))] = label
+    return owners
+
+
+def cleaned(survey: Survey, rows: np.ndarray, ground: np.ndarray | None, thickness: float) -> np.ndarray:
+    """A mask's rows without what it took from the ground, the background and its neighbours, or flying pixels."""
+    masked, floor = rows, -np.inf
+    if ground is not None:
+        above = heights(survey.points[rows], ground)
+        top = np.quantile(above, 0.9)
+        if top < thickness * 2 / 3:
+            raise PointmendError("it is as flat as the plane that it lies on, within the sensor's noise")
+        floor = min(thickness, top / 2)
+        rows = rows[above > floor]
+    if np.mean(survey.flying[rows]) < 0.4:  # more than that is a surface seen edge-on
+        rows = rows[~survey.flying[rows]]
+    if len(rows) < FEWEST_POINTS:
+        return rows
+
+    pieces = Pieces.of(survey.points[rows], float(np.median(survey.noise[rows])))
+    centre, radius = ball(survey.points[rows])
+    outside = survey.points[np.setdiff1d(survey.near(centre, 3 * radius), masked, assume_unique=True)]
+    outside = outside if ground is None else outside[heights(outside, ground) > floor]
+    counts, beside = pieces.counts, np.zeros(len(pieces.counts))
+    if len(outside):
+        nearest, gaps = nearest_neighbors(outside, pieces.points, 1)
+        beside += np.bincount(pieces.labels[nearest[gaps < pieces.link]], minlength=len(counts))
+    continued = beside / (beside + counts)
+    main = np.argmax(counts * (1.01 - continued))
+    kept = continued < max(CONTINUED, continued[main])
+    # An occluder splits an object across the view, and bleed lies far behind it. Grow from the main piece.
+    joined = np.arange(len(counts)) == main
+    reach = radius * np.where(counts > FRAGMENT * counts[main], 1.5, np.where(counts > 10, 0.5, 0.25))
+    for _ in range(3):
+        if not (kept & ~joined).any():
+            break
+        joined |= kept & (pieces.least(gaps_to(pieces.points, pieces.points[joined[pieces.labels]])) < reach)
+    return rows[joined[pieces.labels[pieces.cells]]]
+
+
+def fringe(survey: Survey, rows: np.ndarray, ground: np.ndarray | None, thickness: float) -> np.ndarray:
+    """The rows of the points right next to an object's, which a tight mask may have left out."""
+    own = survey.points[rows]
+    centre = own.mean(axis=0)
+    spacing = np.median(gaps_to(own[1 :: len(own) // 200 * 2 + 2], own[::2]))
+    reach = 3 * max(spacing, float(np.median(survey.noise[rows])))
+    around = np.setdiff1d(survey.near(centre, np.linalg.norm(own - centre, axis=1).max() + reach), rows, True)
+    around = around if ground is None else around[heights(survey.points[around], ground) > thickness]
+    return around[gaps_to(survey.points[around], own) < reach]
