@@ -10,20 +10,28 @@ POOR_FIT = 0.2
 LONGEST_TAIL = 7.0
 PIECE_SAMPLES = 512
 MOST_PIECES = 8
-PLANE_SAMPLES = 1500
-DOMINANT = 0.33  # of the points
-THING_POINTS = 14
-SHADOWED = 0.4  # the least share of the things' points that have none of the plane's beneath them
-LOWEST = 0.1  # of the plane's width: what is lower is its relief
+PLANE_SAMPLES = 1000
+DOMINANT = 0.35  # of the points
+THING_POINTS = 25
+SHADOWED = 0.6  # the least share of the things' points that have none of the plane's beneath them
+LOWEST = 0.08  # of the plane's width: what is lower is its relief
 TALLEST = 0.6  # of the plane's width: what rises higher, as a lamp does from its base, is not a thing on a table
+NARROWEST = 0.4  # the shorter side of a depth camera's view, in tangents: about 23 degrees
 SCENE_ADVICE = "`restore` expects one object, and `pointmend scene` takes a table or a street"
 
 
-def scene_warning(points: np.ndarray, unexplained: float) -> str | None:
-    """For the (N, 3) support in working coordinates, and the share of it that the prediction does not pass near."""
+def scene_warning(points: np.ndarray, unexplained: float, origin: np.ndarray | None = None) -> str | None:
+    """For the (N, 3) support in working coordinates, and the share of it that the prediction does not pass near.
+
+    `origin` is that of the user's coordinates, where a depth camera would be.
+    """
     if flaw := _flaw(points, unexplained):
         return f"the result explains the scan badly: {flaw}; {SCENE_ADVICE}"
-    if len(points) >= PLANE_SAMPLES // 2 and _is_laid_table(points):
+    if len(points) < PLANE_SAMPLES:
+        return None
+    if origin is not None and _fills_a_view(points[:: len(points) // PLANE_SAMPLES] - origin):
+        return f"the scan looks like a scene, since it fills a camera's view; {SCENE_ADVICE}"
+    if _is_laid_table(points):
         return f"the scan looks like a scene, with things standing on a large plane; {SCENE_ADVICE}"
     return None
 
@@ -61,37 +69,55 @@ def _groups(nearest: np.ndarray, links: np.ndarray) -> np.ndarray:
     return groups
 
 
+def _fills_a_view(points: np.ndarray) -> bool:
+    """Whether the points are one layer that a camera at the origin, looking along z, sees up to its image's edges."""
+    if points[:, 2].min() * points[:, 2].max() <= 0:
+        return False
+    image = np.column_stack([points[:, :2] / np.abs(points[:, 2:]), np.zeros(len(points))])
+    low, high = image[:, :2].min(axis=0), image[:, :2].max(axis=0)
+    if (high - low).min() < NARROWEST or (np.abs(high + low) / (high - low)).min() > 0.1:
+        return False
+    if Outline.of(image, np.array([0.0, 0, 1])).area < 0.9 * np.prod(high - low):
+        return False
+    nearest, gaps = nearest_neighbors(image, image, 5)
+    covered = np.pi / 4 * np.square(gaps[:, -1]).sum() / np.prod(high - low)
+    layered = np.mean(np.ptp(points[nearest, 2], axis=1) > 0.2 * np.ptp(points[:, 2]))
+    return bool(covered > 0.7 and layered < 0.25)
+
+
 def _is_laid_table(points: np.ndarray) -> bool:
     """Whether a dominant plane has bulky things on it, well inside its outline, and was not seen beneath them.
 
     A table's legs and a chair's back are thin and at the rim, and the top or seat goes on beneath them.
     """
-    points = points[:: len(points) // PLANE_SAMPLES + 1]
-    normals, rough = local_planes(points)
+    few = points[:: len(points) // PLANE_SAMPLES + 1]
+    normals, rough = local_planes(few)
     tolerance = float(np.clip(3 * np.median(rough), 0.008, 0.03))
-    plane, on = largest_plane(points, normals, tolerance)
+    plane, on = largest_plane(few, normals, tolerance)
     if on.mean() < DOMINANT:
         return False
-    outline, above = Outline.of(points[on], plane[:3]), heights(points, plane)
-    width, plan = np.sqrt(outline.area), points - np.outer(above, plane[:3])
-    inside = -outline.beyond(points) / width
-    raised = (np.abs(above) > 2 * tolerance) & (inside > 0)
-    above = above * np.sign(np.sum(np.sign(above[raised]))) / width
-    raised &= above > 0
-    if raised.sum() < 2 * THING_POINTS or np.quantile(above[raised], 0.98) > TALLEST:
+    outline, floor = Outline.of(few[on], plane[:3]), few[on] - np.outer(heights(few[on], plane), plane[:3])
+    width = np.sqrt(outline.area)
+    raised = points[np.abs(heights(points, plane)) > 2 * tolerance]
+    raised = raised[:: len(raised) // (2 * PLANE_SAMPLES) + 1]
+    raised = raised[outline.beyond(raised) < -0.03 * width]
+    if len(raised) < THING_POINTS:
         return False
-    spacing = np.median(nearest_neighbors(plan[on][::4], plan[on], 5)[1][:, -1])
-    if np.mean(nearest_neighbors(plan[raised], plan[on], 1)[1] > spacing) < SHADOWED:
+    above, inside = heights(raised, plane), -outline.beyond(raised) / width
+    spacing = np.median(nearest_neighbors(floor[::4], floor, 5)[1][:, -1])
+    shadowed = nearest_neighbors(raised - np.outer(above, plane[:3]), floor, 1)[1][:, 0] > 0.7 * spacing
+    if shadowed.mean() < SHADOWED:
         return False
 
-    nearest, gaps = nearest_neighbors(points[raised], points[raised], 8)
+    nearest, gaps = nearest_neighbors(raised, raised, 8)
     groups, depths = _groups(nearest, gaps < 2 * np.median(gaps[:, 4])), []
     for group in np.flatnonzero(np.bincount(groups) >= THING_POINTS):
-        rows = np.flatnonzero(raised)[groups == group]
-        long, wide, thick = np.sqrt(principal_axes(points[rows])[0])
-        if above[rows].max() > LOWEST and wide > 0.3 * long and thick > 0.15 * long:
+        rows = groups == group
+        long, wide, thick = np.sqrt(principal_axes(raised[rows])[0])
+        bulky = wide > 0.3 * long and thick > 0.15 * long
+        if bulky and LOWEST < np.abs(above[rows]).max() / width < TALLEST:
             depths.append(float(np.median(inside[rows])))
     if sum(depth > 0.14 for depth in depths) > 1:
         return True
     # One thing may be a part of the object, unless it is in the middle of a plane that is most of the scan.
-    return bool(max(depths, default=0) > 0.27 and on.mean() > 0.4 and np.mean(inside < -0.03) < 0.3)
+    return bool(max(depths, default=0) > 0.3 and on.mean() > 0.45 and np.mean(outline.beyond(few) > 0.03 * width) < 0.3)

@@ -66,7 +66,7 @@ class Report:
         gaps = nearest_neighbors(support.corrected[support.kept][::4], solution.guess.points, 1)[1]
         self.unexplained = float(np.mean(gaps > FAR))
 
-        if warning := scene_warning(support.corrected[~support.stray], self.unexplained):
+        if warning := scene_warning(support.corrected[~support.stray], self.unexplained, scan.frame.enter(np.zeros(3))):
             self.warn(warning)
         lost = float(scan.areas @ ~stays[scan.probes] / max(scan.areas.sum(), 1e-30))
         share, what = max((self.dropped / len(stays), "points were"), (lost, "scan's surface was"))

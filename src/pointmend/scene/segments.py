@@ -8,7 +8,7 @@ from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.scan import FEWEST_POINTS
 from pointmend.scene.masks import MOST_OBJECTS, Segment
 from pointmend.scene.pieces import Pieces, ball, gaps_to
-from pointmend.scene.supports import LEVEL, ON_PLANE, Support
+from pointmend.scene.supports import ON_PLANE, Support
 from pointmend.scene.survey import Survey
 
 OVERHANG = 0.15  # of the support's width: how far things are followed beyond its outline
@@ -26,22 +26,21 @@ def find_objects(survey: Survey, planes: list[Support]) -> tuple[list[Segment], 
     few = np.sort(np.random.default_rng(0).permutation(len(survey.points))[::step])
     scores = np.zeros(len(planes))
     for number, support in enumerate(planes):
-        for rows in _things(survey, few, support, planes, max(FEWEST_POINTS // step, 10)) if support.weight else []:
-            above = heights(survey.points[rows], support.plane)
-            if above.min() < max(3 * support.thickness, 0.15 * above.max()):  # it is seen to touch the plane
-                scores[number] += support.weight * np.sqrt(len(rows) * len(support.points))
-    if len(planes) == 1 and planes[0].weight:
-        scores[0] = 1
+        # A table is no evidence for the wall that it touches, nor for the floor under it.
+        others = [other for other in planes if _is_large(other, support)]
+        rows = few[_is_off(survey, few, others)] if support.weight else few[:0]
+        for own in _things(survey, rows, support, planes, max(FEWEST_POINTS // step, 10)):
+            evidence = support.contact(survey.points[own]) * np.sqrt(len(own) * len(support.points))
+            scores[number] += support.weight * evidence
+    if not scores.any():  # perhaps one large box, whose sides are planes themselves
+        for number, support in enumerate(planes):
+            scores[number] = support.weight**2 * np.sqrt(len(support.points)) * bool(_things(survey, few, support, planes, 10))
     if not scores.any():
         raise PointmendError(
             "no plane with things standing on it was found; give the plane with --ground, or the objects with --masks,"
             " --labels or --boxes. For a scan of one object, use `pointmend restore`"
         )
     best = planes[scores.argmax()]
-    for support, score in zip(planes, scores, strict=True):  # a laid table is itself a thing on the floor
-        higher = support.plane[:3] @ best.plane[:3] > LEVEL and heights(support.points.mean(axis=0), best.plane) > 0
-        if higher and score > 0.25 * scores.max() and len(support.points) > 0.25 * len(best.points):
-            best = support
     things = _things(survey, np.arange(len(survey.points)), best, planes, FEWEST_POINTS)
     if not things:
         raise PointmendError("nothing stands on the frame's plane; give the objects with --masks, --labels or --boxes")
@@ -55,9 +54,10 @@ def _things(survey: Survey, rows: np.ndarray, support: Support, planes: list[Sup
     thickness = np.maximum(support.thickness, ON_PLANE * survey.noise)
     rows = rows[(heights(survey.points[rows], support.plane) > thickness[rows]) & ~survey.flying[rows]]
     rows = rows[support.outline.beyond(survey.points[rows]) < OVERHANG * np.sqrt(support.outline.area)]
-    for wall in planes:
-        if _is_wall(wall, support):
-            rows = rows[heights(survey.points[rows], wall.plane) > 1.5 * wall.thickness]
+    middle = support.points.mean(axis=0)
+    for wall in (plane for plane in planes if _is_wall(plane, support)):
+        rows = rows[_is_off(survey, rows, [wall])]
+        rows = rows[heights(survey.points[rows], wall.plane) * heights(middle, wall.plane) > 0]
     levels = heights(survey.points[rows], support.plane) / thickness[rows]
     feet, rows, levels = rows[levels <= CORE], rows[levels > CORE], levels[levels > CORE]
     if len(rows) < fewest:
@@ -66,7 +66,8 @@ def _things(survey: Survey, rows: np.ndarray, support: Support, planes: list[Sup
     above, counts = heights(pieces.points, support.plane), pieces.counts
     tall = np.bincount(pieces.labels[pieces.cells], levels > LOWEST) > 0.3 * counts
     over = pieces.mean(support.outline.beyond(pieces.points) < pieces.link) > 0.5
-    owners = _joined(pieces, pieces.points - np.outer(above, support.plane[:3]), counts >= fewest)
+    footless = pieces.least(above) > 2 * CORE * np.median(thickness[rows]) + pieces.link
+    owners = _joined(pieces, pieces.points - np.outer(above, support.plane[:3]), counts >= fewest, footless)
     # What hangs far higher over the table than it is large, such as a lamp or a sleeve, does not stand on it.
     sizes = np.sqrt(np.bincount(pieces.labels)) * pieces.link / 2
     stands = over & (counts >= fewest) & tall & (pieces.least(above) < 5 * sizes)
@@ -83,16 +84,30 @@ def _things(survey: Survey, rows: np.ndarray, support: Support, planes: list[Sup
     return sorted((own for own in things if len(own) >= fewest_kept), key=len, reverse=True)
 
 
+def _is_large(plane: Support, support: Support) -> bool:
+    """Whether a plane is furniture or the room, and not the side of a thing on the support."""
+    return plane.outline.area > 0.15 * support.outline.area or len(plane.points) > 0.3 * len(support.points)
+
+
+def _is_off(survey: Survey, rows: np.ndarray, planes: list[Support]) -> np.ndarray:
+    """Which of the rows lie on none of the planes."""
+    off, points = np.ones(len(rows), bool), survey.points[rows]
+    for other in planes:
+        off &= np.abs(heights(points, other.plane)) > CORE * np.maximum(other.thickness, ON_PLANE * survey.noise[rows])
+    return off
+
+
 def _is_wall(plane: Support, support: Support) -> bool:
     """Whether a plane rises at the support's edge, along much of it."""
     if abs(plane.plane[:3] @ support.plane[:3]) > 0.5:
         return False
     along = np.cross(plane.plane[:3], support.plane[:3])
-    bounds = np.mean(heights(support.points, plane.plane) < -2 * plane.thickness) < 0.02
-    return bool(bounds and np.ptp(plane.points @ along) > 0.6 * np.ptp(support.points @ along))
+    before = heights(support.points, plane.plane)
+    behind = min(np.mean(before < -2 * plane.thickness), np.mean(before > 2 * plane.thickness))
+    return bool(behind < 0.02 and np.ptp(plane.points @ along) > 0.6 * np.ptp(support.points @ along))
 
 
-def _joined(pieces: Pieces, plan: np.ndarray, large: np.ndarray) -> np.ndarray:
+def _joined(pieces: Pieces, plan: np.ndarray, large: np.ndarray, footless: np.ndarray) -> np.ndarray:
     """For each piece, the one that it is part of. Missing depth cuts off lids and rims, but not in plan view (C, 3)."""
     counts, owners = pieces.counts, np.arange(len(large))
     for label in np.flatnonzero(large):
@@ -103,7 +118,8 @@ def _joined(pieces: Pieces, plan: np.ndarray, large: np.ndarray) -> np.ndarray:
             aside, apart = np.full((2, len(plan)), np.inf)
             aside[later], apart[later] = gaps_to(plan[later], plan[own]), gaps_to(pieces.points[later], pieces.points[own])
             small = (counts < FRAGMENT * counts[label]) & (pieces.least(apart) < 2 * pieces.link)
-            stacked = (pieces.least(aside) < pieces.link / 2) & (pieces.least(apart) < 4 * pieces.link)
+            reach = np.where(footless | footless[label], 2, 0.5) * pieces.link
+            stacked = (pieces.least(aside) < reach) & (pieces.least(apart) < 4 * pieces.link)
             owners[(small | stacked) & (owners == np.arange(len(owners)))] = label
     return owners
 

@@ -35,9 +35,14 @@ class Support:
         clear = np.mean(above < -self.thickness) < SUNK and np.quantile(above, 0.75) > self.thickness / 2
         return bool(clear and self.outline.beyond(centre[None])[0] < radius)
 
+    def contact(self, points: np.ndarray) -> float:
+        """1 if an object's (n, 3) points are seen to reach the plane, and towards 0 the higher they end above it."""
+        gap = max(float(np.quantile(heights(points, self.plane), 0.02)) - 3 * self.thickness, 0)
+        return 1 / (1 + (2 * gap / max(ball(points)[1], self.thickness)) ** 2)
+
 
 def find_planes(survey: Survey, usable: np.ndarray, up: np.ndarray | None) -> list[Support]:
-    """The large planes among the `usable` (N,) points, by sequential RANSAC."""
+    """The large planes among the `usable` (N,) points, by sequential RANSAC. One may come twice, facing either way."""
     chosen = usable[survey.sample]
     rows, normals = survey.sample[chosen], survey.normals[chosen]
     fewest, found = max(SMALLEST * len(rows), FEWEST_INLIERS), []
@@ -48,8 +53,8 @@ def find_planes(survey: Survey, usable: np.ndarray, up: np.ndarray | None) -> li
         plane, on = largest_plane(points, normals, tolerance)
         if on.sum() < fewest:
             break
-        plane = plane if _faces_up(plane, survey, up) else -plane
-        found.append(_support(plane, points[on], float(np.median(tolerance[on])), _level(plane, survey, up)))
+        for side in _upper_sides(plane, survey, up):
+            found.append(_support(side, points[on], float(np.median(tolerance[on])), _level(side, survey, up)))
         rest = np.abs(heights(points, plane)) > 1.5 * tolerance
         rows, normals = rows[rest], normals[rest]
     return found
@@ -71,19 +76,12 @@ def _support(plane: np.ndarray, points: np.ndarray, thickness: float, weight: fl
     return Support(plane, points, Outline.of(points, plane[:3]), thickness, weight)
 
 
-def _faces_up(plane: np.ndarray, survey: Survey, up: np.ndarray | None) -> bool:
+def _upper_sides(plane: np.ndarray, survey: Survey, up: np.ndarray | None) -> list[np.ndarray]:
     if up is not None and abs(plane[:3] @ up) > LEVEL:
-        return bool(plane[:3] @ up > 0)
+        return [plane * np.sign(plane[:3] @ up)]
     if survey.sensor is not None:
-        return bool(heights(survey.sensor, plane) > 0)
-    # The side with more points over the plane itself. The floor is on the other, but a table hides what is under it.
-    points, tolerance = survey.points[survey.sample], ON_PLANE * survey.noise[survey.sample]
-    above = heights(points, plane)
-    on = np.abs(above) < tolerance
-    if not on.any():
-        return True
-    over = _support(plane, points[on], float(np.median(tolerance)), 1.0).outline.beyond(points) < 0
-    return bool(np.sum((np.sign(above) / np.maximum(np.abs(above), 10 * tolerance))[over & ~on]) >= 0)
+        return [plane if heights(survey.sensor, plane) > 0 else -plane]
+    return [plane, -plane]
 
 
 def _level(plane: np.ndarray, survey: Survey, up: np.ndarray | None) -> float:
@@ -94,7 +92,7 @@ def _level(plane: np.ndarray, survey: Survey, up: np.ndarray | None) -> float:
     # Cameras are mostly held upright and look down, so a table faces the image's top and a wall does not.
     rows = survey.pixels[survey.sample] // survey.grid[1]
     upward = unit((rows.mean() - rows) @ survey.directions[survey.sample])
-    return float(0.6 + 0.4 * np.clip(2 * plane[:3] @ upward, -1, 1))
+    return float(0.7 + 0.3 * np.clip(2 * plane[:3] @ upward, -1, 1))
 
 
 def supports_of(planes: list[Support], objects: list[np.ndarray]) -> list[Support | None]:
@@ -103,7 +101,8 @@ def supports_of(planes: list[Support], objects: list[np.ndarray]) -> list[Suppor
     scores = np.zeros(len(planes))
     for row, column in np.argwhere(carried):
         centre, radius = ball(objects[column])
-        scores[row] += planes[row].weight * np.sqrt(np.sum(lengths(planes[row].points - centre) < 3 * radius))
+        near = np.sum(lengths(planes[row].points - centre) < 3 * radius)
+        scores[row] += planes[row].weight * planes[row].contact(objects[column]) * np.sqrt(near)
     if not scores.any():
         return [None] * len(objects)
     main = refitted(planes[scores.argmax()], objects)
