@@ -73,7 +73,9 @@ def sweep(folder: Path, model: pointmend.Restorer) -> None:
 
     boxed = pointmend.restore_scene(frame, boxes=folder / "boxes.json", up="z", model=model)
     closed = sum(own.faces is not None and is_closed(own.positions, own.faces) for own in boxed)
-    print(f"{folder.name}: {closed} of {len(boxed)} closed; IoU {np.mean(ious(boxed)):.2f}, least {min(ious(boxed)):.2f}")
+    print(
+        f"{folder.name}: {closed} of {len(boxed)} closed; IoU {np.mean(ious(boxed)):.2f}, least {min(ious(boxed)):.2f}"
+    )
     dense = [own for own in segments if len(own.rows) > DENSE]
     raw = [iou(oriented_box(frame.positions[own.rows], (0, 0, 1)), labels[own.id]) for own in dense]
     # One at a time, since labels may overlap.

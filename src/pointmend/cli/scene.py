@@ -35,7 +35,9 @@ def command(
     labels: Annotated[str | None, Option(help="The point attribute that tells objects apart.", metavar="FIELD")] = None,
     boxes: Annotated[Path | None, Option(help=BOXES_HELP)] = None,
     calibration: Annotated[Path | None, Option("--calibration", "--calib", help="That of KITTI labels.")] = None,
-    sensor: Annotated[str | None, Option(help="Where the sensor was, if the frame does not say.", metavar="X,Y,Z")] = None,
+    sensor: Annotated[
+        str | None, Option(help="Where the sensor was, if the frame does not say.", metavar="X,Y,Z")
+    ] = None,
     ground: Annotated[str | None, Option(help=GROUND_HELP, metavar="A,B,C,D")] = None,
     up: Annotated[str | None, Option(help=UP_HELP)] = None,
     kind: Annotated[str, Option("--format", help=FORMAT_HELP)] = "ply",
@@ -123,4 +125,5 @@ def _describe(row: dict[str, Any]) -> str:
     start = f"object {row['id']}: {row['points']:,} points"
     if "error" in row:
         return f"{start}, failed"
-    return f"{start}, volume {row['volume']:.3g}, box {' x '.join(f'{s:.3g}' for s in row['box']['size'])} -> {row['file']}"
+    box = " x ".join(f"{side:.3g}" for side in row["box"]["size"])
+    return f"{start}, volume {row['volume']:.3g}, box {box} -> {row['file']}"

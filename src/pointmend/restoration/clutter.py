@@ -59,7 +59,7 @@ def _pieces(points: np.ndarray) -> int:
 
 
 def _groups(nearest: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """(N,) labels of the connected components, from each point's (N, K) neighbours and which of them it is linked to."""
+    """(N,) labels of the connected components, from each point's (N, K) neighbours and its links to them."""
     linked = np.where(links, nearest, nearest[:, :1])
     groups, before = np.arange(len(nearest)), np.empty(0, np.int64)
     while not np.array_equal(groups, before):

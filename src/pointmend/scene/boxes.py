@@ -109,7 +109,7 @@ def _kitti_calibration(path: Path) -> np.ndarray:
 
 
 def _kitti_labels(text: str, to_sweep: np.ndarray) -> Named:
-    """A line has the type, 7 values about the image, then height, width, length, x, y, z, rotation_y, and maybe a score.
+    """A line has the type, 7 values about the image, then height, width, length, x, y, z, rotation_y, and a score.
 
     The location is the middle of the box's bottom, in camera coordinates with y down. Ids count the labels from 1.
     """

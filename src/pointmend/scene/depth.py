@@ -33,7 +33,7 @@ def read_depth(
     or the intrinsics is raised as a warning, and listed in `metadata["warnings"]`.
 
     Args:
-        depth: A 16-bit or float PNG or TIFF, an NPY file or an (H, W) array of depths along z. Zero and NaN are missing.
+        depth: A 16-bit or float PNG or TIFF, an NPY file or an (H, W) array of depths along z. 0 and NaN are missing.
         intrinsics: (fx, fy, cx, cy), a 3×3 matrix, or a file: the matrix as text, Open3D's JSON, BOP's
             `scene_camera.json` or a ROS `camera_info` YAML.
         depth_scale: Metres per unit. By default BOP's, or else 0.001 for integers and 1 for floats.

@@ -71,7 +71,7 @@ class Folder:
 
 
 def _names(ids: list[int | str]) -> list[str]:
-    """File names that stay in the folder whatever the ids hold, and that differ even where letter case does not count."""
+    """File names that stay in the folder whatever the ids hold, and that differ even if letter case is ignored."""
     names: dict[str, str] = {}
     for label in ids:
         name = stem = "object_" + re.sub(r"[^A-Za-z0-9_-]+", "_", str(label))[:LONGEST_NAME]

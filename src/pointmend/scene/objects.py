@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import sample_surface
-from pointmend.io.geographic import check_lengths
 from pointmend.io.arrays import matrix_to_cloud
+from pointmend.io.geographic import check_lengths
 from pointmend.io.notes import collected
 from pointmend.io.organized import grid_metadata
 from pointmend.ops.arrays import nearest_neighbors

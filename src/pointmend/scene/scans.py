@@ -11,7 +11,15 @@ from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS
 from pointmend.scene.boxes import placed
 from pointmend.scene.masks import Segment
 from pointmend.scene.segments import cleaned, find_objects, fringe
-from pointmend.scene.supports import Support, find_planes, given_plane, local_ground, refitted, resting_height, supports_of
+from pointmend.scene.supports import (
+    Support,
+    find_planes,
+    given_plane,
+    local_ground,
+    refitted,
+    resting_height,
+    supports_of,
+)
 from pointmend.scene.survey import Survey
 
 ROAD = 0.08  # of a box's height: returns this near its bottom are the ground's

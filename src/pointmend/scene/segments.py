@@ -34,7 +34,9 @@ def find_objects(survey: Survey, planes: list[Support]) -> tuple[list[Segment], 
             scores[number] += support.weight * evidence
     if not scores.any():  # perhaps one large box, whose sides are planes themselves
         for number, support in enumerate(planes):
-            scores[number] = support.weight**2 * np.sqrt(len(support.points)) * bool(_things(survey, few, support, planes, 10))
+            scores[number] = (
+                support.weight**2 * np.sqrt(len(support.points)) * bool(_things(survey, few, support, planes, 10))
+            )
     if not scores.any():
         raise PointmendError(
             "no plane with things standing on it was found; give the plane with --ground, or the objects with --masks,"
@@ -116,7 +118,10 @@ def _joined(pieces: Pieces, plan: np.ndarray, large: np.ndarray, footless: np.nd
             low, high = plan[own].min(axis=0) - 3 * pieces.link, plan[own].max(axis=0) + 3 * pieces.link
             later &= ((plan > low) & (plan < high)).all(axis=1)
             aside, apart = np.full((2, len(plan)), np.inf)
-            aside[later], apart[later] = gaps_to(plan[later], plan[own]), gaps_to(pieces.points[later], pieces.points[own])
+            aside[later], apart[later] = (
+                gaps_to(plan[later], plan[own]),
+                gaps_to(pieces.points[later], pieces.points[own]),
+            )
             small = (counts < FRAGMENT * counts[label]) & (pieces.least(apart) < 2 * pieces.link)
             reach = np.where(footless | footless[label], 2, 0.5) * pieces.link
             stacked = (pieces.least(aside) < reach) & (pieces.least(apart) < 4 * pieces.link)

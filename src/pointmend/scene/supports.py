@@ -35,6 +35,9 @@ class Support:
         clear = np.mean(above < -self.thickness) < SUNK and np.quantile(above, 0.75) > self.thickness / 2
         return bool(clear and self.outline.beyond(centre[None])[0] < radius)
 
+    def holds(self, points: np.ndarray) -> bool:
+        return bool(np.quantile(np.abs(heights(points, self.plane)), 0.9) < self.thickness)
+
     def contact(self, points: np.ndarray) -> float:
         """1 if an object's (n, 3) points are seen to reach the plane, and towards 0 the higher they end above it."""
         gap = max(float(np.quantile(heights(points, self.plane), 0.02)) - 3 * self.thickness, 0)
@@ -96,15 +99,15 @@ def _level(plane: np.ndarray, survey: Survey, up: np.ndarray | None) -> float:
 
 
 def supports_of(planes: list[Support], objects: list[np.ndarray]) -> list[Support | None]:
-    """For each object's (n, 3) points, the highest level plane under it. The one with most points near them is level."""
+    """The plane under each object's (n, 3) points. The main one is that which they touch, with most points nearby."""
     carried = np.array([[len(own) > 0 and plane.carries(own) for own in objects] for plane in planes], bool)
     scores = np.zeros(len(planes))
     for row, column in np.argwhere(carried):
         centre, radius = ball(objects[column])
         near = np.sum(lengths(planes[row].points - centre) < 3 * radius)
         scores[row] += planes[row].weight * planes[row].contact(objects[column]) * np.sqrt(near)
-    if not scores.any():
-        return [None] * len(objects)
+    if not scores.any():  # but a mask may lie flat in one
+        return [next((plane for plane in planes if len(own) and plane.holds(own)), None) for own in objects]
     main = refitted(planes[scores.argmax()], objects)
     return [
         _under(own, main, [plane for plane, carries in zip(planes, carriers, strict=True) if carries])
@@ -163,7 +166,7 @@ def local_ground(survey: Survey, support: Support, rows: np.ndarray, free: np.nd
 def resting_height(survey: Survey, rows: np.ndarray, ground: np.ndarray, thickness: float) -> float:
     """How far above the ground an object lies on something else; 0 if it does not.
 
-    It does if its centre is over one thing that reaches up to its underside. What only hides its foot is in front of it.
+    It does if its centre is over one thing that reaches up to it. What only hides its foot is in front of it.
     """
     own = survey.points[rows[:: len(rows) // 2000 + 1]]
     (centre, radius), low = ball(own), float(np.quantile(heights(own, ground), 0.01))

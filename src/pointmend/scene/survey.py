@@ -77,7 +77,7 @@ class Survey:
         return rows[lengths(self.points[rows] - centre) < reach]
 
     def surroundings(self, rows: np.ndarray, unsure: np.ndarray) -> np.ndarray | None:
-        """(M, 3) the other returns in and around an object's viewing cone, evenly thinned, but for the `unsure` rows."""
+        """(M, 3) the other returns in and around an object's viewing cone, thinned, but for the `unsure` rows."""
         if self.sensor is None:
             return None
         axes = look_along(self.directions[rows].mean(axis=0) + 1e-12)
