@@ -30,7 +30,7 @@ FILES = {
     "titled.csv": "\ufeffCamera 2\r\n\r\n50.5,0,31.5\r\n,,\r\n0,51.5,23.5\r\n0,0,1",
     "german.csv": "50,5;0;31,5\n0;51,5;23,5\n0;0;1\n",
     "printed.txt": "K = [[5.05e+01, 0., 31.5],\n [0., 51.5, 23.5],\n [0., 0., 1.]]",
-    "four.csv": "fx,fy,cx,cy\n50.5,51.5,31.5,23.5\n",
+    "four.csv": "name,FX,CX,FY,CY\nleft,50.5,31.5,51.5,23.5\n",
     "pose.txt": "50.5 0 31.5 0\n0 51.5 23.5 0\n0 0 1 0\n0 0 0 1\n",
     "open3d.json": json.dumps({"width": 64, "height": 48, "intrinsic_matrix": [50.5, 0, 0, 0, 51.5, 0, 31.5, 23.5, 1]}),
     "scene_camera.json": json.dumps({"0": {"cam_K": ROWS, "depth_scale": 1.0}}),

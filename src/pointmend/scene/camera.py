@@ -11,6 +11,7 @@ from pointmend.errors import PointmendError
 from pointmend.scene.files import is_path, naming, parse_json, read_text
 
 FORMS = "FX,FY,CX,CY, a 3×3 matrix, Open3D's JSON, BOP's scene_camera.json or a ROS camera_info YAML"
+NAMES = ("fx", "fy", "cx", "cy")
 OFF_CENTRE = 0.15  # of the image's side: no uncropped image has its principal point farther from the middle
 DISTORTED = 0.01  # the share by which a lens may move the image's corner without a warning
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -38,7 +39,7 @@ class Camera:
         path = Path(given)
         with naming(path):
             text = read_text(path)
-            if text.lstrip().startswith("{"):
+            if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
                 return _from_json(parse_json(text), image)
             is_yaml = path.suffix.lower() in (".yaml", ".yml") or re.search(r"(?im)^(image_)?width *:", text)
             return _from_yaml(text) if is_yaml else _from_text(text)
@@ -84,15 +85,24 @@ def _from_numbers(given: Any) -> Camera:
 
 
 def _from_text(text: str) -> Camera:
-    """The rows that hold nothing but numbers. A title, a header or a comment has words in it."""
+    """The rows of numbers. A title has words in it, and a header that names the four gives their order."""
     numbers: list[str] = []
-    for line in text.replace("\N{MINUS SIGN}", "-").splitlines():
+    header: list[str] = []
+    for count, line in enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1):
         line = re.sub(r"#.*|^\s*\w+\s*[=:](?=\s*\[)|[\[\]()\"']", " ", line).strip()
         if re.search(r"[^,\s][;\s]+[^,\s]", line) and "." not in line and not re.search(r",\s", line):
             line = line.replace(",", ".")  # something else separates the numbers, so commas are decimal
-        words = re.findall(r"[^\s,;|]+", line)
-        if all(re.fullmatch(NUMBER, word) for word in words):
+        words = re.findall(r"[^\s,;|=:]+", line.lower())
+        if set(NAMES) <= set(words) and not any(re.fullmatch(NUMBER, word) for word in words):
+            header = words
+            continue
+        if header and len(words) == len(header):
+            words = [words[header.index(name)] for name in NAMES]
+        wrong = [word for word in words if not re.fullmatch(NUMBER, word)]
+        if not wrong:
             numbers += words
+        elif len(words) - len(wrong) > 1 and len(wrong) == 1 and "." in line:
+            raise PointmendError(f"line {count} has {wrong[0][:30]!r} in place of a number")
     if not numbers:
         raise PointmendError(f"no intrinsics were found; give {FORMS}")
     return _from_numbers(numbers)
@@ -106,6 +116,8 @@ def _sized(camera: Camera, height: Any, width: Any) -> Camera:
 
 
 def _from_json(fields: Any, image: str) -> Camera:
+    if not isinstance(fields, dict):
+        return _from_numbers(fields)
     if fields and all(key.isdecimal() and isinstance(entry, dict) for key, entry in fields.items()):
         # BOP's scene_camera.json has an entry for each image, under the number that is the image's name.
         own = [entry for key, entry in fields.items() if image.isdecimal() and key.lstrip("0") == image.lstrip("0")]
@@ -117,10 +129,9 @@ def _from_json(fields: Any, image: str) -> Camera:
     if "intrinsic_matrix" in fields:
         return _sized(_from_numbers(fields["intrinsic_matrix"]), fields.get("height"), fields.get("width"))
     if "cam_k" not in fields:
-        names = ("fx", "fy", "cx", "cy")
-        if not all(name in fields for name in names):
+        if not all(name in fields for name in NAMES):
             return _from_ros(fields)
-        return _sized(_from_numbers([fields[name] for name in names]), fields.get("height"), fields.get("width"))
+        return _sized(_from_numbers([fields[name] for name in NAMES]), fields.get("height"), fields.get("width"))
     camera, millimetres = _from_numbers(fields["cam_k"]), fields.get("depth_scale")
     if millimetres is not None and not isinstance(millimetres, int | float):
         raise PointmendError("its depth_scale must be a number")

@@ -60,7 +60,7 @@ def read_depth(
     if doubts:
         frame.metadata["warnings"] = tuple(doubts)
     for text in doubts:
-        warnings.warn(f"{depth}: {text}" if is_path(depth) else text, FileWarning, stacklevel=2)
+        warnings.warn(f"{depth!s}: {text}" if is_path(depth) else text, FileWarning, stacklevel=2)
     return frame
 
 
