@@ -10,7 +10,7 @@ from pointmend.geometry.planes import heights
 from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS
 from pointmend.scene.boxes import placed
 from pointmend.scene.masks import Segment
-from pointmend.scene.segments import cleaned, find_objects, fringe
+from pointmend.scene.segments import cleaned, find_objects
 from pointmend.scene.supports import (
     Support,
     find_planes,
@@ -80,7 +80,7 @@ def _in_box(survey: Survey, segment: Segment, ground: np.ndarray | None, up: str
     if len(scan.rows) < FEWEST_IN_BOX:
         scan.error = f"only {len(scan.rows)} points lie in its box; restoring needs at least {FEWEST_IN_BOX}"
     else:
-        scan.surroundings = survey.surroundings(scan.rows, scan.rows[:0])
+        scan.surroundings = survey.surroundings(scan.rows)
     return scan
 
 
@@ -108,7 +108,7 @@ def _in_mask(survey: Survey, segment: Segment, support: Support | None, free: np
         scan.warnings.append(f"{1 - len(scan.rows) / len(segment.rows):.0%} of its points were dropped as background")
     if _is_cut_off(survey, scan.rows):
         scan.warnings.append("it is cut off by the image's border")
-    scan.surroundings = survey.surroundings(scan.rows, fringe(survey, scan.rows, scan.ground, thickness))
+    scan.surroundings = survey.surroundings(scan.rows)
     if scan.ground is not None:
         scan.ground = scan.ground - [0, 0, 0, resting_height(survey, scan.rows, scan.ground, thickness)]
     return scan

@@ -163,14 +163,3 @@ def cleaned(survey: Survey, rows: np.ndarray, ground: np.ndarray | None, thickne
             break
         joined |= kept & (pieces.least(gaps_to(pieces.points, pieces.points[joined[pieces.labels]])) < reach)
     return rows[joined[pieces.labels[pieces.cells]]]
-
-
-def fringe(survey: Survey, rows: np.ndarray, ground: np.ndarray | None, thickness: float) -> np.ndarray:
-    """The rows of the points right next to an object's, which a tight mask may have left out."""
-    own = survey.points[rows]
-    centre = own.mean(axis=0)
-    spacing = np.median(gaps_to(own[1 :: len(own) // 200 * 2 + 2], own[::2]))
-    reach = 3 * max(spacing, float(np.median(survey.noise[rows])))
-    around = np.setdiff1d(survey.near(centre, np.linalg.norm(own - centre, axis=1).max() + reach), rows, True)
-    around = around if ground is None else around[heights(survey.points[around], ground) > thickness]
-    return around[gaps_to(survey.points[around], own) < reach]

@@ -76,14 +76,14 @@ class Survey:
         rows = np.flatnonzero(np.abs(self.points[:, 0] - centre[0]) < reach)
         return rows[lengths(self.points[rows] - centre) < reach]
 
-    def surroundings(self, rows: np.ndarray, unsure: np.ndarray) -> np.ndarray | None:
-        """(M, 3) the other returns in and around an object's viewing cone, thinned, but for the `unsure` rows."""
+    def surroundings(self, rows: np.ndarray) -> np.ndarray | None:
+        """(M, 3) the other returns in and around an object's viewing cone, evenly thinned."""
         if self.sensor is None:
             return None
         axes = look_along(self.directions[rows].mean(axis=0) + 1e-12)
         half = WINDOW * max(np.abs(self.directions[rows] @ axes[:2].T).max(), 1e-9)
         shown = (self.directions @ axes[2] > np.sqrt(max(1 - 2 * half**2, 0))) & ~self.flying
-        shown[rows] = shown[unsure] = False
+        shown[rows] = False
         others = np.flatnonzero(shown)
         cells = np.floor((self.directions[others] @ axes[:2].T / half + 1) * (AROUND / 2)).astype(np.int64)
         within = ((cells >= 0) & (cells < AROUND)).all(axis=1)
