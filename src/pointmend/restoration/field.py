@@ -22,6 +22,7 @@ FRAME_POINTS = 512
 NODES = 450_000  # of the finest lattice
 FINEST = 0.012  # the smallest cell, in the object's radius
 MARGIN = 0.08  # around the scan and the prior, in the object's radius
+FARTHEST_GROUND = 2.0  # in radii: the lattice reaches down to a ground that is no farther from the scan
 CHUNK = 4096  # places that stay in the CPU's cache together
 
 
@@ -77,6 +78,11 @@ def _lattice_around(passes: list[Pass], scan: np.ndarray, hints: Hints, radius: 
     clouds = [scan @ axes.T, *(np.quantile(run.points @ axes.T, [0.004, 0.996], axis=0) for run in passes)]
     if hints.box is not None:
         clouds.append((hints.box.centre + np.array([*product((-1, 1), repeat=3)]) @ hints.box.half_edges) @ axes.T)
+    if hints.ground is not None:
+        heights = scan @ hints.ground[:3] + hints.ground[3]
+        if 0 < heights.min() < FARTHEST_GROUND * radius:
+            lowest = heights < heights.min() + MARGIN * radius
+            clouds.append((scan[lowest] - np.outer(heights[lowest], hints.ground[:3])) @ axes.T)
     along = np.concatenate(clouds)
     low, high = along.min(axis=0) - MARGIN * radius, along.max(axis=0) + MARGIN * radius
     cell = 4 * max(float(np.prod(high - low) / NODES) ** (1 / 3), FINEST * radius)

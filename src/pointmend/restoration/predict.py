@@ -40,6 +40,7 @@ class Guess:
     distorted: float = 0.0  # probability that the scan is distorted
     shift: np.ndarray | None = None  # (N, 3): undoes the distortion of each point
     foreign: np.ndarray | None = None  # (N,): probability that a point is not part of the object
+    unseen: np.ndarray | None = None  # for each of `points`: probability that the scan lacks the surface there
 
     @property
     def points(self) -> np.ndarray:
@@ -84,7 +85,7 @@ def predict(
         gaps = nearest_neighbors(outputs[0], points, 1)[1][:, 0]
         return Guess([Pass(frames[0], evens[0], outputs[0], 0.015 + 0.1 * gaps, arrays[0])])
 
-    log_error, _, shift, foreign, incomplete, distorted = map(_array, prediction.assessment)
+    log_error, unseen, shift, foreign, incomplete, distorted = map(_array, prediction.assessment)
     errors = [np.exp(row) * frame.scale for frame, row in zip(frames, log_error, strict=True)]
     shifts = [moves @ frame.axes * frame.scale for frame, moves in zip(frames, shift, strict=True)]
     opinions = np.column_stack([np.concatenate(shifts), foreign.ravel()])
@@ -95,6 +96,7 @@ def predict(
         float(expit(distorted.mean())),
         opinions[:, :3],
         expit(opinions[:, 3]),
+        expit(unseen.ravel()),
     )
 
 

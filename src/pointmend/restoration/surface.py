@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import expit
 
 from pointmend.errors import PointmendError
 from pointmend.geometry.hints import Hints
+from pointmend.geometry.lattice import Lattice, doubled
 from pointmend.geometry.space import SeenSpace
 from pointmend.geometry.surface import face_normals, unit
 from pointmend.meshing.extract import extract, without_crumbs
@@ -18,6 +20,7 @@ from pointmend.weights.card import Tuning
 
 # In cells of the lattice. A sheet must be a cell thick for marching cubes to find it, so the surface is extracted
 # outside the true one and then drawn back, until a thin part has THINNEST left to each side.
+RIDGE, RW, RB = 0, 5, 0.5
 OFFSET = 0.65
 THINNEST = 0.15
 MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
@@ -39,14 +42,22 @@ class Surface:
         return lengths(face_normals(self.vertices, self.faces)) / 2
 
 
-def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning) -> Surface:
+def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning, images=None) -> Surface:
     lattice, cell = field.lattice, field.lattice.cell
     space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
-    distances = fit(lattice, field.distances - np.float32(tuning.level * field.radius), discs)
+    distances = field.distances - np.float32(tuning.level * field.radius)
+    if RIDGE:
+        lowest = ndimage.minimum_filter(distances[::2, ::2, ::2], RW)
+        distances = distances - doubled(ndimage.uniform_filter(np.clip(lowest + RB * cell, 0, RIDGE * field.radius), 3))
+    both = discs if images is None else Discs(*map(np.concatenate, zip(discs, images)))
+    distances = fit(lattice, distances, both)
+    if hints.ground is not None:
+        farthest = np.inf if hints.surroundings is None else FARTHEST_REACH * field.radius
+        distances = _standing(lattice, with_discs(lattice, distances, discs), discs, hints.ground, farthest)
     if space is not None:
         inside = distances < 2 * cell
         distances[inside] = np.maximum(distances[inside], np.minimum(space.clearance(lattice.places(inside)), 2 * cell))
-    distances = with_discs(lattice, distances, discs)
+    distances = with_discs(lattice, distances, both)
     for plane in (planes := _planes(hints)):
         distances = np.maximum(distances, -lattice.heights(plane))
 
@@ -88,6 +99,25 @@ def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning) -> S
 def _planes(hints: Hints) -> list[np.ndarray]:
     """The ground and then the box's sides, each positive towards the object."""
     return [*([] if hints.ground is None else [hints.ground]), *([] if hints.box is None else hints.box.planes)]
+
+
+def _standing(lattice: Lattice, distances: np.ndarray, discs: Discs, ground: np.ndarray, farthest: float) -> np.ndarray:
+    """The field, with each part that is cut off above the ground extruded down to it, as legs and wheels often are."""
+    cell, up = lattice.cell, ground[:3]
+    heights = discs.points @ up + ground[3]
+    low = float(np.quantile(heights, 0.002))
+    closed_below = np.mean(np.abs(discs.normals[heights < low + 1.5 * cell] @ up) > 0.9) > 0.6
+    if not cell < low < farthest or closed_below:
+        return distances
+    levels, cut = lattice.heights(ground), low + cell
+    below = (levels < cut) & (levels > -2 * cell)
+    parts = ndimage.label(below & (distances < OFFSET * cell), np.ones((3, 3, 3)))[0]
+    hanging = (parts > 0) & ~np.isin(parts, parts[levels < cell])
+    places = lattice.places(below)
+    above = places + np.outer(cut - levels[below], up)
+    near = lattice.at(ndimage.binary_dilation(hanging, np.ones((3, 3, 3))).astype(np.float32), above) > 0
+    distances[below] = np.minimum(distances[below], np.where(near, lattice.at(distances, above), np.inf))
+    return distances
 
 
 def _room(field: Field, distances: np.ndarray, vertices: np.ndarray, normals: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ from pointmend.synthesis.tabletop import Tabletop
 VEHICLES = {"car", "truck", "vehicle"}
 OCCLUDERS = {"person", "sign"}
 DENSE_POINTS = 8192  # of a scan, as in restoring
+SHELL_WEIGHT = 2.0  # how much oftener a procedural shell is drawn than a procedural solid
+WHOLE_SHELLS = 0.6  # share of their samples that stay whole, whichever damage was drawn
 TOPPLED = 0.3  # share of the objects on a table that lie on a side
 
 
@@ -74,10 +76,13 @@ class Mixture:
     def __init__(self, shapes: Sequence[Shape], categories: Sequence[str], config: MixtureConfig) -> None:
         self.shapes, self.config = shapes, config
         _, group, sizes = np.unique(categories, return_inverse=True, return_counts=True)
-        weights, procedural = sizes[group] ** -float(config.balance), np.array(categories) == solids.CATEGORY
+        self.shells = np.array(categories) == solids.SHELLS
+        weights = sizes[group] ** -float(config.balance)
+        procedural = (np.array(categories) == solids.CATEGORY) | self.shells
         if procedural.any() and not procedural.all():
             others = (1 - config.procedural) * weights / weights[~procedural].sum()
-            weights = np.where(procedural, config.procedural / procedural.sum(), others)
+            among = procedural * np.where(self.shells, SHELL_WEIGHT, 1)
+            weights = np.where(procedural, config.procedural * among / among.sum(), others)
         self.cumulative = np.cumsum(weights / weights.sum())
         self.vehicles, self.occluders = (
             [i for i, name in enumerate(categories) if name in names and len(shapes[i].faces)]
@@ -105,6 +110,8 @@ class Mixture:
             index = rng.choice(self.vehicles)
         elif self.config.balance:
             index = min(int(np.searchsorted(self.cumulative, rng.random())), len(self) - 1)
+        if self.shells[index] and rng.random() < WHOLE_SHELLS:
+            kind = "whole"
         posed = self._posed(self.shapes[index], kind == "tabletop" and rng.random() < TOPPLED, rng)
         scan, known = self._corrupted(kind, posed, rng)
         if len(scan) - scan.attributes["foreign"].sum() < corruptions.FEWEST_SCANNED:  # a sheet seen from its edge, say

@@ -15,9 +15,10 @@ from scipy.spatial.transform import Rotation
 from pointmend.cloud import PointCloud
 from pointmend.datasets.folder import shape_arrays
 from pointmend.geometry.raycast import look_along
+from pointmend.geometry.surface import unit
 
 VERSION = 1  # raise it when the shapes change, so that prepared ones are made again
-CATEGORY = "procedural"
+CATEGORY, SHELLS = "procedural", "procedural shell"
 SECTORS = 28
 
 
@@ -175,6 +176,29 @@ def furniture(rng: Generator) -> PointCloud:
     return union(parts)
 
 
+def shell(rng: Generator) -> PointCloud:
+    """A thin bowl, cup, pipe or lampshade, or a rod. Whole, they look like parts of solids, and must be left alone."""
+    steps, kind = np.linspace(0, 1, 9), rng.choice(["bowl", "cup", "pipe", "shade", "rod"], p=[0.3, 0.1, 0.2, 0.25, 0.15])
+    if kind == "rod":
+        length, tip = rng.uniform(15, 60), rng.uniform(0, 6)
+        return revolve([(0, 0), (1, 0), (1, length), (rng.uniform(0, 0.5), length + tip), (0, length + tip)])
+    if kind == "bowl":
+        angles, foot = steps * rng.uniform(1, 1.65), max(0, rng.uniform(-0.5, 0.5))
+        profile = np.column_stack([foot + (1 - foot) * np.sin(angles), rng.uniform(0.5, 1.1) * (1 - np.cos(angles))])
+    elif kind == "pipe":
+        profile = np.column_stack([np.ones(9), steps * np.exp(rng.uniform(0, 2.8))])
+    else:
+        narrow, bulge = rng.uniform(0.25, 0.85), rng.choice([1, rng.uniform(0.6, 1.6)])
+        profile = np.column_stack([narrow + (1 - narrow) * steps**bulge, steps * rng.uniform(0.7, 2.4)])
+    if kind in ("bowl", "cup") and profile[0, 0] > 0:
+        profile = np.vstack([[0, 0], profile])
+    if rng.random() < 0.55:  # a second wall, inside the first
+        along = unit(np.gradient(profile, axis=0))
+        inner = profile + rng.uniform(0.015, 0.15 if kind == "pipe" else 0.08) * along[:, ::-1] * [-1, 1]
+        profile = np.vstack([profile, np.maximum(inner, [0, -np.inf])[::-1], profile[:1]])
+    return revolve(profile * [1, -1 if kind == "shade" else 1], roundness=1 if rng.random() < 0.85 else 0.2)
+
+
 # One turn of the cycle in which solids are made.
 KINDS: tuple[Callable[[Generator], PointCloud], ...] = (
     *(box, toy, bottle, can, box, toy, furniture, bottle, statue, box),
@@ -191,13 +215,19 @@ class ProceduralSolid:
 
     @property
     def name(self) -> str:
-        return f"{CATEGORY}/{self.number}"
+        return f"{self.category}/{self.number}"
 
     def mesh(self) -> PointCloud:
-        return KINDS[self.number % len(KINDS)](np.random.default_rng(self.number))
+        kind = shell if self.category == SHELLS else KINDS[self.number % len(KINDS)]
+        return kind(np.random.default_rng(self.number))
 
     def digest(self) -> str:
         return hashlib.sha256(f"{self.name} {VERSION}".encode()).hexdigest()
 
     def prepare(self, rng: Generator) -> dict[str, np.ndarray]:
         return shape_arrays(self.mesh(), self.name, rng)
+
+
+def procedural_shapes(count: int) -> list[ProceduralSolid]:
+    """That many solids, and a shell for every six."""
+    return [*map(ProceduralSolid, range(count)), *(ProceduralSolid(number, SHELLS) for number in range(count // 6))]

@@ -15,7 +15,7 @@ from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.synthesis.mixture import Mixture
 from pointmend.synthesis.pair import PairSource
-from pointmend.synthesis.solids import ProceduralSolid
+from pointmend.synthesis.solids import procedural_shapes
 from pointmend.synthesis.sources import Framing, LabelledPairs, StoredPairs, UprightPairs, training_source
 from pointmend.training.display import Display
 from pointmend.training.plan import Plan
@@ -69,7 +69,7 @@ def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Displa
     if recipe.solids:
         if pairs:
             raise PointmendError(f"{root}: holds pairs, and setting 'solids' adds only to meshes or complete clouds")
-        made = prepare([ProceduralSolid(number) for number in range(recipe.solids)])[0]
+        made = prepare(procedural_shapes(recipe.solids))[0]
         train, entries = train + made, entries + made
 
     framing = Framing(card.frame, card.sampling, card.input_points, recipe.mixture.target_points)
