@@ -110,7 +110,7 @@ class Mixture:
         if len(scan) - scan.attributes["foreign"].sum() < corruptions.FEWEST_SCANNED:  # a sheet seen from its edge, say
             kind, known, scan = "crop", Hints(), corruptions.cropped(posed.surface, rng)
         dense = rng.random() < (0.6 if kind in ("whole", "holes", "base") else 0.3)
-        count = DENSE_POINTS if dense else rng.integers(2000, 4100)
+        count = DENSE_POINTS if dense else int(rng.integers(2000, 4100))
         if rng.random() < 0.2:
             count = int(corruptions.log_uniform(rng, 20 if kind == "view" and rng.random() < 0.3 else 200, 3000))
         scan = degrade.subsample(scan, count, rng)

@@ -18,7 +18,7 @@ ADJUSTABLE = frozenset(
 )
 _POSITIVE = ("batch", "accumulate", "log_every", "optimizer.lr", "schedule.tenfold_epochs")
 _SIZES = {"mixture.input_points": 32, "mixture.target_points": 32}
-_SHARES = ("schedule.start", "schedule.floor", "schedule.decay_share", "rehearsal")
+_SHARES: tuple[str, ...] = ("schedule.start", "schedule.floor", "schedule.decay_share", "rehearsal")
 _SHARES += tuple(f"mixture.{name}" for name in ("box", "hints", "holes", "base", "tabletop", "procedural"))
 
 
