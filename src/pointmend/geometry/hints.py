@@ -50,7 +50,7 @@ class Hints:
 
     def arrays(self, frame: Frame, scan: np.ndarray) -> dict[str, np.ndarray]:
         """The fields of `layers.hints.HintTensors` in a frame, with zeros for what is unknown. `scan` is (N, 3)."""
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "box": np.zeros(13),
             "walls": np.zeros((6, 4)),
             "ground": np.zeros(4),
