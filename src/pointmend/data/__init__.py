@@ -1,1 +1,1 @@
-"""The example object."""
+"""The examples."""

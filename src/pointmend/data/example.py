@@ -7,9 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from pointmend import degrade
 from pointmend.cloud import PointCloud
-from pointmend.data.solids import revolve, superquadric
 from pointmend.geometry.frame import Frame
 from pointmend.geometry.raycast import first_hits, look_along
+from pointmend.synthesis.solids import revolve, superquadric
 
 # Side views, as (length, height) corners of convex outlines, in metres.
 BODY = [(-2.1, 0.3), (2.1, 0.3), (2.15, 0.6), (2.0, 0.82), (0.9, 0.95), (-2.0, 0.95), (-2.15, 0.6)]
