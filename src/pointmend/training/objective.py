@@ -11,7 +11,7 @@ from pointmend.models.refiner import Refinement
 from pointmend.ops import gather, nearest_distances, nearest_neighbors
 from pointmend.synthesis.pair import Batch
 
-SQUARED = 1.0  # weight of the squared distance beside the distance: a far miss is worse than several near ones
+SQUARED = 2.0  # weight of the squared distance beside the distance: a far miss is worse than several near ones
 COVERAGE = 0.6  # weight of the target-to-prediction term; the reverse term has the rest
 COARSE = 0.5  # weight of each stage before the last
 COARSE_TARGET = 3  # target points for each point of a coarse stage
