@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pointmend
-from pointmend.data.example import example_frame
+from pointmend.scene.example import example_frame
 
 
 @pytest.fixture(scope="session")

@@ -41,6 +41,7 @@ def test_objects_are_closed_upright_and_above_the_table(objects, table):
     for own in objects[:5]:
         report = own.metadata["report"]
         assert is_closed(own.positions, own.faces)
+        assert trimesh.Trimesh(own.positions, own.faces).is_volume  # which joins equal vertices
         assert report["volume"] == pytest.approx(volume(own.positions, own.faces))
         assert report["box"]["axes"][2] @ table[:3] > 0.999
         assert heights(own.positions, table).min() > -0.002
@@ -118,6 +119,8 @@ def test_a_box_restores_a_car_from_twenty_points():
 def test_arguments_that_make_no_sense_are_refused(example, frame):
     with pytest.raises(PointmendError, match="read_depth"):
         pointmend.restore_scene(example.depth)
+    with pytest.raises(PointmendError, match="below the ground"):
+        pointmend.restore_scene(frame, ground=(0, 0.84, 0.54, -0.5))
     with pytest.raises(PointmendError, match="in one way"):
         pointmend.restore_scene(frame, example.masks, labels="part")
 

@@ -33,7 +33,7 @@ def _write_frame(output: Path, masks: Path | None) -> None:
     from PIL import Image
 
     from pointmend.atomic import atomic_path
-    from pointmend.data.example import example_frame
+    from pointmend.scene.example import example_frame
 
     frame = example_frame()
     words = ["pointmend", "scene", str(output), "--intrinsics", ",".join(f"{value:g}" for value in frame.intrinsics)]

@@ -12,6 +12,7 @@ from pointmend.ops.arrays import nearest_neighbors
 from pointmend.scene.pieces import gaps_to
 
 CRUMB = 0.02  # of the volume: a smaller piece that a cut leaves is dropped
+APART = 5e-6  # of the size: the least distance between vertices
 NOTABLE = 0.1  # of the volume: a larger loss gets a warning
 
 
@@ -44,6 +45,17 @@ def _solid(mesh: PointCloud) -> Manifold:
     return Manifold(Mesh64(np.ascontiguousarray(mesh.positions), np.ascontiguousarray(mesh.faces, np.uint64)))
 
 
+def _unpinched(points: np.ndarray) -> np.ndarray:
+    """The vertices, with those that a cut left almost in one place moved apart, lest readers join them."""
+    step, rng = APART * np.ptp(points, axis=0).max(), np.random.default_rng(0)
+    for _ in range(10):
+        close = nearest_neighbors(points, points, 2)[1][:, 1] < step
+        if not close.any():
+            break
+        points[close] += rng.uniform(-2 * step, 2 * step, (close.sum(), 3))
+    return points
+
+
 def _as_cut(mesh: PointCloud, solid: Manifold) -> PointCloud:
     """The solid with the mesh's attributes, and with its report brought up to date."""
     parts = [part.to_mesh64() for part in solid.decompose() if abs(part.volume()) > CRUMB * solid.volume()]
@@ -51,6 +63,7 @@ def _as_cut(mesh: PointCloud, solid: Manifold) -> PointCloud:
     starts = np.cumsum([0, *(len(part.vert_properties) for part in parts[:-1])])
     points = np.concatenate([part.vert_properties for part in parts])
     faces = np.concatenate([part.tri_verts.astype(np.int64) + at for part, at in zip(parts, starts, strict=True)])
+    points = _unpinched(points)
     nearest, gaps = nearest_neighbors(points, mesh.positions, 1)
     result = mesh[nearest[:, 0]]
     result.positions, result.faces = points, faces

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.planes import heights
 from pointmend.geometry.surface import sample_surface
 from pointmend.io.arrays import matrix_to_cloud
 from pointmend.io.geographic import check_lengths
@@ -81,6 +82,9 @@ def restore_scene(
     sensor = cloud.metadata.get("sensor") if sensor is None else sensor
     up = None if up is None else str(up).strip().lower().removeprefix("+")
     options = Options.checked(mesh=True, faces=faces, sensor=sensor, ground=ground, up="y" if up is None else up)
+    plane = None if isinstance(options.ground, str) else options.ground
+    if plane is not None and options.sensor is not None and boxes is None and heights(options.sensor, plane) < 0:
+        raise PointmendError("the sensor is below the ground; it and the objects are where Ax + By + Cz + D >= 0")
     count = Options.checked(points=points).points
 
     segments: list[Segment] | None = None
@@ -93,7 +97,7 @@ def restore_scene(
         options = replace(options, up=up or options.up)
     cloud, segments = _returns(cloud, segments, options.sensor)
     survey = Survey.of(cloud.positions, options.sensor, cloud.metadata.get("grid"), cloud.metadata.get("pixels"))
-    scans = cut_out(survey, segments, None if isinstance(options.ground, str) else options.ground, up)
+    scans = cut_out(survey, segments, plane, up)
 
     if not isinstance(model, Restorer):
         model = Restorer(*shipped()) if model == DEFAULT_MODEL else Restorer.load(model)

@@ -135,6 +135,8 @@ def cleaned(survey: Survey, rows: np.ndarray, ground: np.ndarray | None, thickne
     if ground is not None:
         above = heights(survey.points[rows], ground)
         top = np.quantile(above, 0.9)
+        if top < -thickness:
+            raise PointmendError("it lies below the ground; objects are where Ax + By + Cz + D >= 0")
         if top < thickness * 2 / 3:
             raise PointmendError("it is as flat as the plane that it lies on, within the sensor's noise")
         floor = min(thickness, top / 2)

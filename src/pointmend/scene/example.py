@@ -1,0 +1,58 @@
+"""An example to try `scene` on: a depth camera's frame of a laid table."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pointmend.cloud import PointCloud
+from pointmend.geometry.frame import Frame
+from pointmend.geometry.raycast import first_hits, look_along
+from pointmend.synthesis.solids import revolve, superquadric
+
+
+class ExampleFrame(NamedTuple):
+    depth: np.ndarray  # (H, W) uint16, in millimetres
+    masks: np.ndarray  # (H, W) uint8: the example objects' numbers from 1, and 0 elsewhere
+    intrinsics: tuple[float, float, float, float]
+    camera: Frame  # its coordinates, among the table's
+
+
+def example_objects() -> list[PointCloud]:
+    """A carton, a bottle behind it, a can, and a flat box with a ball on it: in metres, on a table at y = 0."""
+
+    def placed(mesh: PointCloud, x: float, y: float, z: float, degrees: float = 0) -> PointCloud:
+        turn = Rotation.from_euler("y", degrees, degrees=True)
+        return PointCloud(turn.apply(mesh.positions) + np.array([x, y, z]), faces=mesh.faces)
+
+    def block(width: float, height: float, depth: float) -> PointCloud:
+        return revolve([(0, 0), (width / 2, 0), (width / 2, height), (0, height)], depth / width, roundness=0.01)
+
+    bottle = [(0, 0), (0.036, 0), (0.036, 0.14), (0.03, 0.17), (0.014, 0.2), (0.014, 0.24), (0, 0.24)]
+    return [
+        placed(block(0.15, 0.13, 0.06), -0.13, 0, 0.06, 15),
+        placed(revolve(bottle), -0.15, 0, -0.07),
+        placed(revolve([(0, 0), (0.04, 0), (0.04, 0.11), (0, 0.11)]), 0.04, 0, 0.11),
+        placed(block(0.16, 0.045, 0.13), 0.17, 0, -0.04, -25),
+        placed(superquadric([0.038] * 3), 0.17, 0.083, -0.04),
+    ]
+
+
+def example_frame(width: int = 640, seed: int = 0) -> ExampleFrame:
+    """What a depth camera sees of the example objects, their table and the floor."""
+    height, focal = width * 3 // 4, width * 0.95
+    sensor = np.array([0.0, 0.5, 0.7])
+    axes = look_along(np.array([0, 0.05, 0]) - sensor, np.array([0.0, -1, 0]))
+    row, column = np.divmod(np.arange(height * width), width)
+    rays = np.column_stack([column - width / 2, row - height / 2, np.full(len(row), focal)]) / focal @ axes
+    table, floor = ((level - sensor[1]) / rays[:, 1] for level in (0, -0.7))
+    on_table = (np.abs(sensor + table[:, None] * rays) < [0.5, 1, 0.35]).all(axis=1)
+    depths = [np.where(on_table, table, floor)]
+    for mesh in example_objects():
+        assert mesh.faces is not None
+        depths.append(first_hits(mesh.positions, mesh.faces, sensor, rays)[0])
+    depth = np.min(depths, axis=0)
+    depth += 0.001 * depth**2 * np.random.default_rng(seed).normal(size=len(depth))  # as in triangulation
+    millimetres = np.where(depth < 4, np.rint(1000 * depth), 0).astype(np.uint16).reshape(height, width)
+    masks = np.argmin(depths, axis=0).astype(np.uint8).reshape(height, width)
+    return ExampleFrame(millimetres, masks, (focal, focal, width / 2, height / 2), Frame(sensor, 1.0, axes))
