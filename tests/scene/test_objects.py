@@ -45,6 +45,7 @@ def test_objects_are_closed_upright_and_above_the_table(objects, table):
         assert report["volume"] == pytest.approx(volume(own.positions, own.faces))
         assert report["box"]["axes"][2] @ table[:3] > 0.999
         assert heights(own.positions, table).min() > -0.002
+    assert heights(objects[1].positions, table).min() < 0.015  # the bottle reaches it behind the carton
     assert heights(objects[4].positions, table).min() > 0.04  # the ball stays on its box
     assert objects[5].faces is None and "only 9 points" in objects[5].metadata["report"]["error"]
 

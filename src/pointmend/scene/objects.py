@@ -26,7 +26,7 @@ from pointmend.restoration.options import Options
 from pointmend.restoration.restorer import Restorer
 from pointmend.restoration.scan import FEWEST_IN_BOX, as_cloud
 from pointmend.restoration.solve import shipped
-from pointmend.scene.apart import keep_apart
+from pointmend.scene.apart import keep_apart, stood
 from pointmend.scene.boxes import from_boxes
 from pointmend.scene.depth import is_depth_shape
 from pointmend.scene.files import as_array, is_path
@@ -161,6 +161,9 @@ def _restore_one(restorer: Restorer, frame: PointCloud, scan: ObjectScan, option
         try:
             own = replace(options, box=scan.box, ground=scan.ground, surroundings=scan.surroundings)
             result = restorer._restore(result, own)
+            if scan.box is None and scan.ground is not None and scan.surroundings is not None:
+                assert options.sensor is not None
+                result = stood(result, frame.positions[scan.rows], scan.ground, options.sensor, scan.surroundings)
             report = result.metadata["report"]
         except PointmendError as error:
             report["error"] = str(error)
