@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.timing import Row
 from pointmend import degrade, write
 from pointmend.cloud import PointCloud
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.geometry.surface import sample_surface
 
 FOLDER_SCANS = 100

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from pointmend import PointCloud, Restorer
-from pointmend.data.example import example_scan
+from pointmend.synthesis.example import example_scan
 from pointmend.metrics import Distances
 from pointmend.viewer.picture import render
 

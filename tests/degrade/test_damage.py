@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pointmend import PointCloud, degrade
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.geometry.visibility import seen_from, spread_directions
 
 

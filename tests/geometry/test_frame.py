@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pointmend.data.example import example_scan
+from pointmend.synthesis.example import example_scan
 from pointmend.geometry.axes import principal_axes
 from pointmend.geometry.frame import Frame, describe_box, input_frame
 from pointmend.geometry.patches import cut_patches

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pointmend import PointCloud, PointmendError
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import sample_surface
 from pointmend.geometry.visibility import visible_surface

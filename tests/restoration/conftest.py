@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pointmend import Restorer
-from pointmend.data.example import example_car, example_scan
+from pointmend.synthesis.example import example_car, example_scan
 from pointmend.geometry.visibility import visible_surface
 
 

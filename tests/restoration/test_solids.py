@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 import pointmend
 from pointmend import Origin, PointCloud, degrade
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import sample_surface

@@ -11,7 +11,7 @@ from PIL import Image
 
 import pointmend
 from pointmend import PointCloud, PointmendError
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.degrade.sensors import lidar_scan
 from pointmend.geometry.planes import heights
 from pointmend.meshing.measures import volume

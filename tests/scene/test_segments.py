@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import pointmend
 from pointmend import PointCloud, PointmendError
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.degrade import depth_scan
 from pointmend.geometry.planes import heights
 from pointmend.geometry.surface import sample_surface

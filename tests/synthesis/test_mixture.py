@@ -6,7 +6,7 @@ import torch
 from scipy.ndimage import map_coordinates
 
 from pointmend import PointCloud, create_model
-from pointmend.data.example import example_car
+from pointmend.synthesis.example import example_car
 from pointmend.datasets.shape import DISTANCE_STEP, GRID_NODES, prepare_shape, signed_distances
 from pointmend.layers.hints import HintTensors
 from pointmend.models.prediction import NEAR, SKIN, FieldValues, Prediction

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pointmend.cloud import PointCloud
-from pointmend.data.example import example_scan
+from pointmend.synthesis.example import example_scan
 from pointmend.errors import PointmendError
 from pointmend.viewer.camera import cameras, view_axes
 from pointmend.viewer.colors import GREY, Swatch, colorings

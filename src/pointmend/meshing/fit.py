@@ -20,9 +20,9 @@ class Discs(NamedTuple):
     radii: np.ndarray  # (N,): about the distance to a neighbour
 
     @classmethod
-    def of(cls, points: np.ndarray, normals: np.ndarray) -> "Discs":
+    def of(cls, points: np.ndarray, normals: np.ndarray, widest: float = 0.08) -> "Discs":
         radii = nearest_neighbors(points, points, 6)[1][:, 1:].mean(axis=1)
-        return cls(points, normals, np.minimum(radii, 1.5 * np.median(radii)))
+        return cls(points, normals, np.minimum(radii, min(1.5 * np.median(radii), widest)))
 
 
 def fit(lattice: Lattice, distances: np.ndarray, discs: Discs) -> np.ndarray:

@@ -14,7 +14,7 @@ from pointmend.geometry.lattice import Lattice, doubled
 from pointmend.layers.hints import SCAN_POINTS, padded
 from pointmend.models.prediction import SKIN
 from pointmend.models.surface import SurfaceNet
-from pointmend.ops.arrays import farthest_points
+from pointmend.ops.arrays import farthest_points, nearest_neighbors
 from pointmend.restoration.predict import Pass, as_tensor, hint_tensors
 
 PRIOR_POINTS = 1080  # what the surface stage is trained on
@@ -23,6 +23,7 @@ NODES = 450_000  # of the finest lattice
 FINEST = 0.012  # the smallest cell, in the object's radius
 MARGIN = 0.08  # around the scan and the prior, in the object's radius
 FARTHEST_GROUND = 2.0  # in radii: the lattice reaches down to a ground that is no farther from the scan
+SKIP = 1.5
 CHUNK = 4096  # places that stay in the CPU's cache together
 
 
@@ -34,6 +35,7 @@ class Field:
     distances: np.ndarray  # at the nodes: signed, negative inside. A sheet is a valley that just reaches zero
     coarse: Lattice
     near: np.ndarray  # at the nodes of `coarse`: the logit that the true surface is within 5% of the radius
+    doubt: np.ndarray  # at the nodes of `coarse`: the expected error of the prior's nearest points
     radius: float
 
     def distance_at(self, points: np.ndarray) -> np.ndarray:
@@ -53,6 +55,10 @@ def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints:
     everywhere = np.ones(coarsest.shape, bool)
     distances, near = (doubled(values.reshape(coarsest.shape)) for values in reader(coarsest.places(everywhere)))
 
+    prior, errors = (np.concatenate(parts) for parts in zip(*((run.points, run.error) for run in passes), strict=True))
+    doubt = errors[nearest_neighbors(coarsest.places(everywhere), prior[::2], 3)[0] * 2].mean(axis=1, dtype=np.float32)
+    doubt = doubled(ndimage.uniform_filter(doubt.reshape(coarsest.shape), 3))
+
     coarse = coarsest.finer()
     band = _new_nodes(np.abs(distances) < 0.9 * coarse.cell + 0.01 * reader.radius)
     distances[band], near[band] = reader(coarse.places(band))
@@ -63,8 +69,10 @@ def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints:
     for axis in range(3):
         thin = thin.take(np.arange(lattice.shape[axis]) // 2, axis)
     band = _new_nodes(thin & (distances < 1.1 * lattice.cell))
+    if SKIP:
+        band[band] = nearest_neighbors(lattice.places(band), scan, 1)[1][:, 0] > SKIP * lattice.cell  # or `fit` finds it
     distances[band] = reader(lattice.places(band))[0]
-    return Field(lattice, distances, coarse, near, reader.radius)
+    return Field(lattice, distances, coarse, near, doubt, reader.radius)
 
 
 def _new_nodes(chosen: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from pointmend.weights.card import ModelCard, Tuning
 from pointmend.weights.files import DEFAULT_MODEL
 from pointmend.weights.loading import load_for_inference
 
-MIRROR = 2
+MIRROR = 3
 BESIDE_BOX = 0.25  # in working coordinates: half the scan must lie this near to the box
 
 

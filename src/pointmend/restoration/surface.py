@@ -20,7 +20,7 @@ from pointmend.weights.card import Tuning
 
 # In cells of the lattice. A sheet must be a cell thick for marching cubes to find it, so the surface is extracted
 # outside the true one and then drawn back, until a thin part has THINNEST left to each side.
-RIDGE, RW, RB = 0, 5, 0.5
+SURE, UNSURE, BLUR = 0.025, 0.12, 1.0
 OFFSET = 0.65
 THINNEST = 0.15
 MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
@@ -45,10 +45,7 @@ class Surface:
 def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning, images=None) -> Surface:
     lattice, cell = field.lattice, field.lattice.cell
     space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
-    distances = field.distances - np.float32(tuning.level * field.radius)
-    if RIDGE:
-        lowest = ndimage.minimum_filter(distances[::2, ::2, ::2], RW)
-        distances = distances - doubled(ndimage.uniform_filter(np.clip(lowest + RB * cell, 0, RIDGE * field.radius), 3))
+    distances = _calibrated(field, tuning.level)
     both = discs if images is None else Discs(*map(np.concatenate, zip(discs, images)))
     distances = fit(lattice, distances, both)
     if hints.ground is not None:
@@ -94,6 +91,13 @@ def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning, imag
         heights = vertices @ plane[:3] + plane[3]
         vertices -= np.outer(np.where(heights < 0.5 * THINNEST * cell, heights, 0), plane[:3])
     return Surface(vertices, faces, invented, confidence)
+
+
+def _calibrated(field: Field, level: float) -> np.ndarray:
+    """The distances, smoothed and swollen where the prior is in doubt. An unsure field is rough, and shrinks."""
+    doubt, coarse = np.clip(field.doubt / field.radius, SURE, UNSURE) - SURE, field.distances[::2, ::2, ::2]
+    smoothing = (ndimage.gaussian_filter(coarse, BLUR, truncate=2) - coarse) * np.minimum(doubt / SURE, 1)
+    return field.distances + doubled((smoothing - level * field.radius * doubt).astype(np.float32))
 
 
 def _planes(hints: Hints) -> list[np.ndarray]:
