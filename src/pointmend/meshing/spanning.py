@@ -40,7 +40,8 @@ def tube(points: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     one = np.roll(one, -correlation.argmax())  # the least twist
     # Walk along both rims, always on the one that is behind.
     on_one = np.argsort(np.concatenate([(np.arange(len(rim)) + 0.5) / len(rim) for rim in (one, other)])) < len(one)
-    i, j = np.cumsum(on_one) - on_one, np.cumsum(~on_one) - ~on_one
+    i: np.ndarray = np.cumsum(on_one) - on_one
+    j = np.arange(len(i)) - i
     ahead = np.where(on_one, one.take(i + 1, mode="wrap"), other.take(j + 1, mode="wrap"))
     return np.stack([one.take(i, mode="wrap"), ahead, other.take(j, mode="wrap")], axis=1)
 
