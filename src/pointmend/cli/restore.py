@@ -53,9 +53,9 @@ def command(
 ) -> None:
     """Restore scans to whole objects, as points or closed meshes, in their own coordinates."""
     from pointmend import io
+    from pointmend.cli.batch import FileRestorer, describe, in_order
+    from pointmend.cli.jobs import Job, is_batch, keep_existing, plan
     from pointmend.distributed import launched
-    from pointmend.restoration.batch import FileRestorer, describe, in_order
-    from pointmend.restoration.jobs import is_batch, keep_existing, plan
     from pointmend.restoration.options import Options
     from pointmend.restoration.restorer import Restorer
 
@@ -88,7 +88,7 @@ def command(
         restorer._check_guide(guide is not None)
         work = FileRestorer(restorer, options, only_new, preview, columns, up)
 
-        def attempt(job: Any) -> dict[str, Any]:
+        def attempt(job: Job) -> dict[str, Any]:
             names = {"input": str(job.source), "output": str(job.target)}
             if skip_existing and keep_existing(job):
                 return {**names, "skipped": True}
@@ -97,9 +97,9 @@ def command(
             except PointmendError as error:
                 return {**names, "error": str(error)}
 
-        follow, mine = tracker(batch and world.is_main), jobs[world.rank :: world.size]
-        followed = zip(follow(mine, "restoring"), in_order(attempt, mine), strict=True)
-        parts = world.gather([report for _, report in followed])
+        progress, mine = tracker(batch and world.is_main), jobs[world.rank :: world.size]
+        done = zip(progress(mine, "restoring"), in_order(attempt, mine), strict=True)
+        parts = world.gather([report for _, report in done])
         reports = [parts[index % world.size][index // world.size] for index in range(len(jobs))]
         if not world.is_main:
             return

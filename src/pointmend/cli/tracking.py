@@ -11,7 +11,7 @@ def tracker(shown: bool) -> Callable[..., Iterable[Any]]:
 
     console = Console(stderr=True)
 
-    def follow(items: Sequence[Any], label: str = "generating") -> Iterable[Any]:
+    def progress(items: Sequence[Any], label: str = "generating") -> Iterable[Any]:
         return track(items, label, console=console, transient=True) if shown and console.is_terminal else items
 
-    return follow
+    return progress

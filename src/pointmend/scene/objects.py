@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from pointmend.cloud import PointCloud
@@ -19,8 +18,7 @@ from pointmend.io.geographic import check_lengths
 from pointmend.io.notes import collected
 from pointmend.io.organized import grid_metadata
 from pointmend.ops.arrays import nearest_neighbors
-from pointmend.ops.threads import threads
-from pointmend.restoration.batch import MOST_THREADS
+from pointmend.ops.threads import map_on_cores
 from pointmend.restoration.clutter import SCENE_ADVICE
 from pointmend.restoration.options import Options
 from pointmend.restoration.restorer import Restorer
@@ -102,7 +100,7 @@ def restore_scene(
     if not isinstance(model, Restorer):
         model = Restorer(*shipped()) if model == DEFAULT_MODEL else Restorer.load(model)
     model._check_guide(False)
-    objects = _restore_all(model, cloud, scans, options)
+    objects = list(map_on_cores(partial(_restore_one, model, cloud, options), scans))
     solid = [number for number, mesh in enumerate(objects) if mesh.faces is not None]
     meshes = [objects[number] for number in solid]
     if boxes is None:  # a box says where its object is, even if that is where another is too
@@ -142,17 +140,7 @@ def _returns(
     return cloud[valid], segments and [replace(s, rows=renumbered[s.rows[valid[s.rows]]]) for s in segments]
 
 
-def _restore_all(restorer: Restorer, frame: PointCloud, scans: list[ObjectScan], options: Options) -> list[PointCloud]:
-    """One object cannot keep several cores busy, so they get a core each."""
-    cores = torch.get_num_threads()
-    workers = min(cores, len(scans), MOST_THREADS)
-    if workers == 1:
-        return [_restore_one(restorer, frame, scan, options) for scan in scans]
-    with threads(cores // workers), ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(lambda scan: _restore_one(restorer, frame, scan, options), scans))
-
-
-def _restore_one(restorer: Restorer, frame: PointCloud, scan: ObjectScan, options: Options) -> PointCloud:
+def _restore_one(restorer: Restorer, frame: PointCloud, options: Options, scan: ObjectScan) -> PointCloud:
     result = frame[scan.rows]
     for name in ("grid", "pixels", "non_finite", "warnings"):  # these describe the frame
         result.metadata.pop(name, None)

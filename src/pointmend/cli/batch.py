@@ -1,25 +1,21 @@
 """Restoring files: read, restore, write, and what to tell the user about each."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from pointmend import io
+from pointmend.cli.jobs import Job
 from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory
 from pointmend.io.geographic import check_lengths
 from pointmend.io.notes import printable
 from pointmend.io.precision import rounded_for
-from pointmend.ops.threads import threads
-from pointmend.restoration.jobs import Job
+from pointmend.ops.threads import map_on_cores
 from pointmend.restoration.options import Options
 from pointmend.restoration.restorer import Restorer
 
-MOST_THREADS = 4  # more would only wait for Python's lock
 SMALL_FILE = 2 << 20  # bytes; larger scans go one at a time, so that a folder needs no more memory than its largest
 
 
@@ -68,15 +64,9 @@ class FileRestorer:
 
 def in_order(attempt: Callable[[Job], dict[str, Any]], jobs: Sequence[Job]) -> Iterator[dict[str, Any]]:
     """Each job's report. A small scan cannot keep several cores busy, so small ones get a core each."""
-    cores = torch.get_num_threads()
     for small, group in groupby(jobs, lambda job: job.source.is_file() and job.source.stat().st_size <= SMALL_FILE):
         run = list(group)
-        workers = min(cores, len(run), MOST_THREADS) if small else 1
-        if workers == 1:
-            yield from map(attempt, run)
-        else:
-            with threads(cores // workers), ThreadPoolExecutor(workers) as pool:
-                yield from pool.map(attempt, run)
+        yield from map_on_cores(attempt, run) if small else map(attempt, run)
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -10,9 +10,15 @@ import torch
 from PIL import Image
 
 import pointmend
+from pointmend.cli.batch import SMALL_FILE, in_order
+from pointmend.cli.jobs import Job
 from pointmend.ops.threads import threads
-from pointmend.restoration.batch import SMALL_FILE, in_order
-from pointmend.restoration.jobs import Job
+from pointmend.synthesis.example import example_scan
+
+
+@pytest.fixture(scope="module")
+def scan():
+    return np.random.default_rng(0).permutation(example_scan().positions)[:2000]
 
 
 @pytest.fixture
