@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 from first_release import program
+from pointmend.data import pack
 from training import toys
 
 import pointmend
-from pointmend.data import pack
 from pointmend.weights import files as weights
 
 TINY = {"network.refiner_width": 4, "network.position_hidden": 8, "network.proxy_width": 8, "network.ranking_widths": 8}

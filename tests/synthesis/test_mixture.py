@@ -6,11 +6,11 @@ import torch
 from scipy.ndimage import map_coordinates
 
 from pointmend import PointCloud, create_model
-from pointmend.synthesis.example import example_car
 from pointmend.datasets.shape import DISTANCE_STEP, GRID_NODES, prepare_shape, signed_distances
 from pointmend.layers.hints import HintTensors
 from pointmend.models.prediction import NEAR, SKIN, FieldValues, Prediction
 from pointmend.ops.arrays import nearest_neighbors
+from pointmend.synthesis.example import example_car
 from pointmend.synthesis.mixture import Mixture, MixtureConfig
 from pointmend.synthesis.pair import Batch
 from pointmend.training.learner import network_inputs

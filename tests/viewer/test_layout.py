@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from pointmend.cloud import PointCloud
-from pointmend.synthesis.example import example_scan
 from pointmend.errors import PointmendError
+from pointmend.synthesis.example import example_scan
 from pointmend.viewer.camera import cameras, view_axes
 from pointmend.viewer.colors import GREY, Swatch, colorings
 from pointmend.viewer.layout import Options, side_by_side

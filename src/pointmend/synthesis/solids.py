@@ -178,7 +178,10 @@ def furniture(rng: Generator) -> PointCloud:
 
 def shell(rng: Generator) -> PointCloud:
     """A thin bowl, cup, pipe or lampshade, or a rod. Whole, they look like parts of solids, and must be left alone."""
-    steps, kind = np.linspace(0, 1, 9), rng.choice(["bowl", "cup", "pipe", "shade", "rod"], p=[0.3, 0.1, 0.2, 0.25, 0.15])
+    steps, kind = (
+        np.linspace(0, 1, 9),
+        rng.choice(["bowl", "cup", "pipe", "shade", "rod"], p=[0.3, 0.1, 0.2, 0.25, 0.15]),
+    )
     if kind == "rod":
         length, tip = rng.uniform(15, 60), rng.uniform(0, 6)
         return revolve([(0, 0), (1, 0), (1, length), (rng.uniform(0, 0.5), length + tip), (0, length + tip)])

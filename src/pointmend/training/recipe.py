@@ -158,7 +158,9 @@ SOLID = replace(
     RESTORER,
     model="pqdt-solid",
     solids=2000,
-    mixture=MixtureConfig(crop=0.44, holes=0.16, base=0.1, deform=0.09, view=0.34, occlusion=0.04, whole=0.07, procedural=0.3, patches=16),
+    mixture=MixtureConfig(
+        crop=0.44, holes=0.16, base=0.1, deform=0.09, view=0.34, occlusion=0.04, whole=0.07, procedural=0.3, patches=16
+    ),
     steps=6000,
     batch=16,
     schedule=Schedule(decay_share=0.35),
