@@ -155,6 +155,12 @@ def test_info(cli, tmp_path):
     assert (missing.code, missing.err) == (1, f"error: {tmp_path / 'b.ply'}: no such file\n")
 
 
+def test_info_takes_the_columns(cli, tmp_path):
+    np.array([[1, 2, 3, 255, 0, 9], [4, 5, 7, 0, 255, 9]], np.float64).tofile(tmp_path / "a.bin")
+    facts = json.loads(cli("info", tmp_path / "a.bin", "--columns", "y,x,z,r,g,b:float64", "--json").out)
+    assert (facts["bbox_min"], facts["bbox_max"], facts["attributes"]) == ([2, 1, 3], [5, 4, 7], ["color"])
+
+
 def test_public_files_give_their_counts_and_bounds(shared, cli):
     for name, expected in json.loads((shared / "formats/expected.json").read_text()).items():
         result = cli("info", shared / "formats" / name, "--json")

@@ -30,6 +30,17 @@ def test_the_reference_is_named(cli, folder):
     assert '"distance to scan.ply"' in (folder / "page.html").read_text(encoding="utf-8")
 
 
+def test_columns_apply_to_the_files_and_the_reference(cli, folder, scan, whole):
+    for name, cloud in {"scan": scan, "whole": whole}.items():
+        for kind, order in {"plain": [0, 1, 2], "swapped": [2, 0, 1]}.items():
+            (folder / kind).mkdir(exist_ok=True)
+            np.savetxt(f"{kind}/{name}.xyz", cloud.positions[:500, order])
+    for kind, words in {"plain": [], "swapped": ["--columns", "z,x,y"]}.items():
+        result = cli("view", f"{kind}/whole.xyz", "--reference", f"{kind}/scan.xyz", "-o", f"{kind}.html", *words)
+        assert result.code == 0
+    assert (folder / "swapped.html").read_bytes() == (folder / "plain.html").read_bytes()
+
+
 def test_files_of_one_name_are_told_apart(cli, folder, whole):
     write(whole, "restored/scan.ply")
     assert cli("view", "scan.ply", "restored/scan.ply", "-o", "page.html").code == 0

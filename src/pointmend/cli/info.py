@@ -6,15 +6,18 @@ from typing import Annotated
 
 import typer
 
+from pointmend.cli.options import Columns
+
 
 def command(
     file: Annotated[Path, typer.Argument(help="A point cloud or mesh.", show_default=False, readable=False)],
+    columns: Columns = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Print a file's number of points, bounds and attributes, and whether a mesh is closed."""
     from pointmend.io import read
 
-    cloud = read(file)
+    cloud = read(file, columns=columns)
     low = [float(axis.min()) for axis in cloud.positions.T]
     high = [float(axis.max()) for axis in cloud.positions.T]
     left_out, faces = cloud.metadata["non_finite"], 0 if cloud.faces is None else len(cloud.faces)
