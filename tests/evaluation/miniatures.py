@@ -20,6 +20,13 @@ def brute_scores(output, target, thresholds=(0.01, 0.005)):
     return scores
 
 
+def brute_hidden(output, target, scan):
+    radius = np.linalg.norm(target - target.mean(axis=0), axis=1).max()
+    new, hidden = (points[cdist(points, scan).min(axis=1) > 0.05 * radius] for points in (output, target))
+    p, r = ((cdist(a, b).min(axis=1) < 0.04 * radius).mean() for a, b in ((new, target), (hidden, output)))
+    return 2 * p * r / (p + r)
+
+
 def mean_scores(rows):
     return {key: np.mean([row[key] for row in rows]) for key in rows[0]}
 

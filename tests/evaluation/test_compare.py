@@ -50,10 +50,49 @@ def test_a_cloud_against_a_mesh(tmp_path, cli):
     assert "max 5 (point to surface)" in text and "in the files' units" in text
 
 
+def strip(path, *cuts):
+    """A mesh 0.01 wide along x, with a quad between each two cuts."""
+    corners = [f"v {x} {y} 0" for x in cuts for y in (0, 0.01)]
+    mini.write_lines(path, corners + [f"f {i + 1} {i + 2} {i + 4} {i + 3}" for i in range(0, len(corners) - 2, 2)])
+    return path
+
+
+def test_hidden_surface_of_meshes_is_weighed_by_area(tmp_path, cli):
+    # The radius is 10, so the truth is hidden from 10.5 to 20, and the result is right up to 20.4.
+    truth, scan = strip(tmp_path / "truth.obj", 0, 20), strip(tmp_path / "scan.obj", 0, 10)
+    long = strip(tmp_path / "long.obj", *np.linspace(0, 12, 40), 30)
+    hidden = json.loads(cli("compare", long, truth, "--scan", scan, "--json").out)["hidden"]
+    precision = 9.9 / 19.5
+    expected = {"gap": 0.5, "threshold": 0.4, "share": 9.5 / 20, "precision": precision, "recall": 1}
+    assert hidden == pytest.approx(expected | {"f_score": 2 * precision / (1 + precision)}, abs=0.006)
+
+
+def test_hidden_surface_of_clouds(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    truth = 1000 * mini.blob(rng, 900) + 5e6
+    scan, result = truth[truth[:, 0] < 5e6], truth[:700] + rng.normal(0, 5, (700, 3))
+    for name, points in {"truth": truth, "scan": scan, "result": result}.items():
+        np.save(name, points)
+
+    def compare(result, scan, *words):
+        return cli("compare", f"{result}.npy", "truth.npy", "--scan", f"{scan}.npy", *words).out
+
+    expected = mini.brute_hidden(result, truth, scan)
+    assert 0.1 < expected < 0.95
+    assert json.loads(compare("result", "scan", "--json"))["hidden"]["f_score"] == pytest.approx(expected)
+    assert f"F-score {expected:.3f} at" in compare("result", "scan")
+    assert json.loads(compare("scan", "scan", "--json"))["hidden"]["f_score"] == 0
+    assert json.loads(compare("result", "truth", "--json"))["hidden"]["f_score"] is None
+    assert "too little to score" in compare("result", "truth")
+    assert "hidden" not in json.loads(cli("compare", "result.npy", "truth.npy", "--json").out)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (["a.npy", "none.ply"], "none.ply: no such file"),
+        (["a.npy", "a.npy", "--scan", "none.ply"], "none.ply: no such file"),
         (["a.npy", "dot.npy"], "dot.npy: all the points are identical"),
         (["a.npy", "a.npy", "--threshold", "0,5"], "--threshold takes a number"),
     ],

@@ -45,6 +45,7 @@ def test_pqdt_adds_the_input_on_shapenet_only():
         ("strict", "shapenet55", OUTPUT, [0.01, 0.005]),
     ]:
         scores = score_case(case, SCAN, OUTPUT, choose_protocol(name, benchmark))
+        assert scores.pop("hidden") == pytest.approx(mini.brute_hidden(OUTPUT, TARGET, SCAN))
         assert scores == pytest.approx(mini.brute_scores(scored, TARGET, thresholds))
 
 
@@ -52,13 +53,13 @@ def test_zero_sum_points_leave_chamfer_but_not_the_f_score():
     padded = np.vstack([OUTPUT, np.zeros((50, 3)), [[1, -1, 0]]])
     whole, without = mini.brute_scores(padded, TARGET, [0.01]), mini.brute_scores(OUTPUT, TARGET, [0.01])
     scores = score_case(Case(SCAN, TARGET), SCAN, padded, choose_protocol("pointr", "pcn"))
-    assert scores == pytest.approx(without | {"f@1%": whole["f@1%"]})
+    assert scores == pytest.approx(without | {"f@1%": whole["f@1%"], "hidden": mini.brute_hidden(padded, TARGET, SCAN)})
     assert score_case(Case(SCAN, TARGET), SCAN, padded, Protocol())["cd_l2"] == pytest.approx(whole["cd_l2"])
 
 
 def test_seedformers_floor():
     scores = score_case(Case(SCAN, TARGET), SCAN, TARGET, choose_protocol("seedformer", "pcn"))
-    assert scores == pytest.approx({"cd_l1": 1e-9**0.5, "cd_l2": 0, "f@1%": 1})
+    assert scores == pytest.approx({"cd_l1": 1e-9**0.5, "cd_l2": 0, "f@1%": 1, "hidden": 1})
 
 
 def test_fidelity_is_squared_and_ignores_padding():

@@ -6,6 +6,8 @@ import torch
 from evaluation import miniatures as mini
 from evaluation.miniatures import CAR, CHAIR, CORNERS, brute_scores, cropped, mean_scores, normalised
 
+from pointmend.evaluation.predictors import Outcome
+
 
 @pytest.mark.parametrize("flat_test", [False, True])
 def test_pcn_in_both_layouts_and_both_averages(tmp_path, evaluate, flat_test):
@@ -88,7 +90,30 @@ def test_kitti_against_pcn_cars_of_all_splits(tmp_path, evaluate):
     assert report["data"] == {"objects": 3, "references": 6}
     mirrored = evaluate("kitti", tmp_path / "kitti", "--references", tmp_path / "pcn", "--protocol", "pointr")
     assert mirrored["overall"]["mmd"] != report["overall"]["mmd"]
+    assert "hidden" not in report  # there is no truth
     assert "MMD needs" in evaluate("kitti", tmp_path / "kitti")["text"]
+
+
+def test_hidden_surface_is_averaged_over_the_cases_that_have_any(tmp_path, evaluate, monkeypatch):
+    rng, expected, outputs = np.random.default_rng(0), [], []
+    for name, limit in {"a": 0, "b": 0.1, "whole": np.inf}.items():
+        target = normalised(mini.blob(rng, 600))
+        scan = target[target[:, 0] < limit]
+        for role, points in {"source": scan, "guide": scan, "target": target}.items():
+            mini.write_npy(tmp_path / "test" / role / f"{name}.npy", points)
+        outputs.append(target[:500] + rng.normal(0, 0.02, (500, 3)))
+        expected += [] if name == "whole" else [mini.brute_hidden(outputs[-1], target, scan)]
+    assert evaluate("pfs", tmp_path)["hidden"]["overall"] == {"f_score": 0}  # the scans themselves earn nothing
+
+    def predictor(case, rng):
+        return Outcome(case.scan, outputs.pop(0))
+
+    monkeypatch.setattr("pointmend.evaluation.runner.load_predictor", lambda *_: (predictor, {"name": "fixed"}))
+    report = evaluate("pfs", tmp_path)
+    assert 0.1 < min(expected) < max(expected) < 0.95
+    assert (report["cases"], report["hidden"]["cases"]) == (3, 2)
+    assert report["hidden"]["overall"]["f_score"] == pytest.approx(np.mean(expected))
+    assert f"F-score on hidden surface: {np.mean(expected):.3f} over 2 cases" in report["text"]
 
 
 def test_pfs_triples_of_clouds(tmp_path, evaluate):

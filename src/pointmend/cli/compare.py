@@ -9,7 +9,7 @@ from pointmend.cli.options import Columns
 
 
 def command(
-    a: Annotated[Path, typer.Argument(metavar="A", help="The cloud to score.")],
+    a: Annotated[Path, typer.Argument(metavar="A", help="The cloud or mesh to score.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="The reference, a cloud or a mesh, in the same coordinates.")],
     thresholds: Annotated[
         list[str] | None,
@@ -18,6 +18,9 @@ def command(
             metavar="LENGTH",
             help="For an F-score: 0.02 in the files' units, or 2% of B's radius. Repeatable. [default: 0.5%, 1%, 2%]",
         ),
+    ] = None,
+    scan: Annotated[
+        Path | None, typer.Option(help="The scan that A was restored from: also score the surface that it lacks.")
     ] = None,
     columns: Columns = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -28,7 +31,6 @@ def command(
     from pointmend.evaluation.comparison import THRESHOLDS, as_text, compare_files
     from pointmend.geometry.lengths import Length
 
-    result = compare_files(
-        a, b, [Length.parse(text, "--threshold") for text in thresholds or ()] or THRESHOLDS, columns
-    )
+    lengths = [Length.parse(text, "--threshold") for text in thresholds or ()]
+    result = compare_files(a, b, lengths or THRESHOLDS, columns, scan)
     print(json.dumps(result, indent=2) if as_json else as_text(result))

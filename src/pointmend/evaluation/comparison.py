@@ -13,19 +13,27 @@ from pointmend.geometry.lengths import Length
 from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.geometry.surface import as_points, has_faces
 from pointmend.io import read
-from pointmend.metrics import Distances, nearest_distances
+from pointmend.metrics import HIDDEN_GAP, HIDDEN_THRESHOLD, Distances, hidden_score, nearest_distances
 
 THRESHOLDS = (Length(0.005), Length(0.01), Length(0.02))
 MESH_SAMPLES = 100_000
 
 
 def compare_files(
-    first: Path, second: Path, thresholds: Sequence[Length] = THRESHOLDS, columns: str | None = None
+    first: Path,
+    second: Path,
+    thresholds: Sequence[Length] = THRESHOLDS,
+    columns: str | None = None,
+    scan: Path | None = None,
 ) -> dict[str, Any]:
-    """Scores of the first file against the second, whose radius is the unit of relative thresholds."""
+    """Scores of the first file against the second, whose radius is the unit of relative thresholds.
+
+    With the `scan` that the first was restored from, they include those on the surface that it lacks.
+    """
     (a, a_points), (b, b_points) = _read(first, columns), _read(second, columns)
     if not np.ptp(b_points, axis=0).any():
         raise PointmendError(f"{second}: all the points are identical, so it has no size to measure against")
+    measured = None if scan is None else _read(scan, columns)[0]
     radius = unit_sphere_frame(b_points).scale
     distances = Distances(_distances(a_points, b), _distances(b_points, a))
     result = {
@@ -49,6 +57,9 @@ def compare_files(
             for limit in [length.given(radius)]
         ],
     }
+    if measured is not None:
+        score = hidden_score(distances, _distances(a_points, measured), _distances(b_points, measured), radius)
+        result["hidden"] = {"gap": HIDDEN_GAP * radius, "threshold": HIDDEN_THRESHOLD * radius, **score._asdict()}
     return result | ({"point_to_surface": result["a_to_b"]} if has_faces(b) else {})
 
 
@@ -63,9 +74,10 @@ def _read(path: Path, columns: str | None) -> tuple[PointCloud, np.ndarray]:
 
 
 def _distances(points: np.ndarray, shape: PointCloud) -> np.ndarray:
-    if shape.faces is None:
-        return nearest_distances(points, shape.positions)
-    return distances_to_surface(points, shape.positions, shape.faces)
+    """From each of the (N, 3) points to a mesh's triangles, or to a cloud's nearest point."""
+    if has_faces(shape):
+        return distances_to_surface(points, shape.positions, shape.faces)
+    return nearest_distances(points, shape.positions)
 
 
 def _spread(distances: np.ndarray) -> dict[str, float]:
@@ -101,6 +113,15 @@ def as_text(result: dict[str, Any]) -> str:
                 for row in result["f_scores"]
             ),
             "",
+            *(_hidden_lines(result["hidden"]) if "hidden" in result else ()),
             "Lengths and thresholds are in the files' units. The radius is from B's mean to its farthest point.",
         ]
     )
+
+
+def _hidden_lines(hidden: dict[str, Any]) -> list[str]:
+    extent = f"hidden  {hidden['share']:.1%} of B lies farther than {hidden['gap']:.4g} from the scan"
+    if hidden["f_score"] is None:
+        return [f"{extent}, which is too little to score", ""]
+    scores = f"precision {hidden['precision']:.3f}, recall {hidden['recall']:.3f}, F-score {hidden['f_score']:.3f}"
+    return [extent, f"        {scores} at {hidden['threshold']:.4g}", ""]

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from pointmend.evaluation.protocol import Protocol
-from pointmend.evaluation.scoring import Scores
+from pointmend.evaluation.scoring import HIDDEN, Scores
 
 HEADINGS = {"cd_l1": "CD-L1", "cd_l2": "CD-L2", "p2s": "P2S", "fidelity": "Fidelity", "mmd": "MMD"}  # shown × 1000
 LEVEL_HEADINGS = {"simple": "CD-S", "moderate": "CD-M", "hard": "CD-H"}
@@ -27,6 +27,18 @@ def _mean(rows: Iterable[Scores]) -> Scores:
 
 
 def summarise(records: Sequence[Record], protocol: Protocol) -> dict[str, Any]:
+    """The means of the papers' scores and, under `hidden`, of the F-score of the cases that have hidden surface."""
+    papers = [r._replace(scores={key: value for key, value in r.scores.items() if key != HIDDEN}) for r in records]
+    hidden = [r._replace(scores={"f_score": r.scores[HIDDEN]}) for r in records if HIDDEN in r.scores]
+    return {
+        "cases": len(records),
+        "output_points": round(fmean(record.points for record in records)),
+        **_means(papers, protocol),
+        **({"hidden": {"cases": len(hidden), **_means(hidden, protocol)}} if hidden else {}),
+    }
+
+
+def _means(records: Sequence[Record], protocol: Protocol) -> dict[str, Any]:
     """Means by level and category, and over the levels, which count equally."""
     grouped: dict[str, dict[str, list[Scores]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
@@ -39,8 +51,6 @@ def summarise(records: Sequence[Record], protocol: Protocol) -> dict[str, Any]:
         levels[level] = {"cases": len(cases), "overall": overall, "categories": categories}
     by_level = [level["categories"] for level in levels.values()]
     return {
-        "cases": len(records),
-        "output_points": round(fmean(record.points for record in records)),
         "overall": _mean(level["overall"] for level in levels.values()),
         "categories": {
             name: _mean(level[name] for level in by_level if name in level) for name in sorted(set().union(*by_level))
@@ -77,6 +87,10 @@ def as_text(report: dict[str, Any]) -> str:
     if apart:
         rows = [[name, f"{level['cases']:,}", *cells(level["overall"], metrics)] for name, level in levels.items()]
         lines += ["", *_table([["level", "cases", *headings], *rows])]
+    if hidden := report.get("hidden"):
+        line = f"F-score on hidden surface: {hidden['overall']['f_score']:.3f} over {hidden['cases']:,} cases"
+        each = [f"{name} {level['overall']['f_score']:.3f}" for name, level in hidden["levels"].items()]
+        lines += ["", line + (f" ({', '.join(each)})" if apart else "")]
     lines += ["", "Distances are x 1000." + (" The columns named for levels are CD-L2." if apart else "")]
     if "fidelity" in metrics and "mmd" not in metrics:
         lines.append("MMD needs PCN's cars: give that folder as --references.")

@@ -5,16 +5,18 @@ import numpy as np
 from pointmend.datasets.benchmarks.base import Case
 from pointmend.evaluation.matching import ReferenceSet
 from pointmend.evaluation.protocol import Protocol
+from pointmend.geometry.frame import unit_sphere_frame
 from pointmend.geometry.mesh_distance import distances_to_surface
-from pointmend.metrics import Distances, nearest_distances
+from pointmend.metrics import Distances, hidden_score, nearest_distances
 
 Scores = dict[str, float]
+HIDDEN = "hidden"  # the one score that only some cases of a benchmark have
 
 
 def score_case(
     case: Case, given: np.ndarray, output: np.ndarray, protocol: Protocol, references: ReferenceSet | None = None
 ) -> Scores:
-    """Score the output that a model made from `given`: the scan at the benchmark's size, without padding."""
+    """Score the (M, 3) output that a model made from `given`: the (N, 3) scan at the benchmark's size, unpadded."""
     if protocol.add_input:
         output = np.concatenate([given, output])
 
@@ -32,6 +34,9 @@ def score_case(
         chamfer = Distances.between(own, true)
     scores = {"cd_l1": chamfer.chamfer_l1(protocol.floor), "cd_l2": chamfer.chamfer_l2()}
     scores |= {f"f@{100 * threshold:g}%": distances.f_score(threshold) for threshold in protocol.thresholds}
-    if case.surface is not None and case.surface.faces is not None:
+    to_scan = nearest_distances(output, case.scan), nearest_distances(case.target, case.scan)
+    if (hidden := hidden_score(distances, *to_scan, unit_sphere_frame(case.target).scale).f_score) is not None:
+        scores[HIDDEN] = hidden
+    if case.surface is not None:
         scores["p2s"] = float(distances_to_surface(output, case.surface.positions, case.surface.faces).mean())
     return scores
