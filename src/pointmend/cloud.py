@@ -1,4 +1,4 @@
-"""The cloud type that flows through the package."""
+"""The cloud type that flows through the package, and the mesh type that narrows it."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -67,6 +67,16 @@ class PointCloud:
         from pointmend.viewer import notebook_html
 
         return notebook_html(self)
+
+
+@dataclass(eq=False, repr=False)
+class Mesh(PointCloud):
+    """A cloud whose (F, 3) `faces` are never None. It is internal: users see a `PointCloud` with optional faces.
+
+    `geometry.surface.has_faces` lets any cloud that has faces pass as one, so add no members and use no `isinstance`.
+    """
+
+    faces: np.ndarray = field(kw_only=True)
 
 
 def has_meaning(name: str, values: np.ndarray) -> bool:

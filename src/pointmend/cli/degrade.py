@@ -37,6 +37,7 @@ def command(
     from pointmend.degrade.pipeline import Damage, apply_damage
     from pointmend.errors import PointmendError
     from pointmend.geometry.lengths import Length
+    from pointmend.geometry.surface import has_faces
     from pointmend.io import check_writable, read, write
     from pointmend.io.precision import rounded_for
 
@@ -53,11 +54,14 @@ def command(
     if all(option is None for option in (scan, deform, crop, uneven, points, noise, outliers)) and not damage.occlude:
         damage = Damage(crop=0.5)
     check_writable(output)
-    shape, blocker = read(source, columns=columns), read(occluder) if occluder else None
+    shape, blocker = read(source, columns=columns), None
+    if occluder is not None:
+        mesh = read(occluder)
+        if not has_faces(mesh) or not np.ptp(mesh.positions, axis=0).any():
+            raise PointmendError(f"{occluder}: has no faces, and an occluder must be a mesh")
+        blocker = mesh
     if output.exists() and any(path and output.samefile(path) for path in (source, occluder)):
         raise PointmendError(f"{output}: is an input, and will not be overwritten")
-    if blocker is not None and (blocker.faces is None or not np.ptp(blocker.positions, axis=0).any()):
-        raise PointmendError(f"{occluder}: has no faces, and an occluder must be a mesh")
     try:
         damaged = apply_damage(shape, damage, np.random.default_rng(seed), up, blocker)
     except PointmendError as error:

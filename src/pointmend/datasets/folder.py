@@ -107,7 +107,10 @@ class PairFiles:
         """A `Shape`'s arrays and, in its unit sphere, the `clouds`, scans and then guides, which end at `ends`."""
         whole = io.read(self.complete)
         with _about(self.complete):
-            whole = (visible_surface if has_faces(whole) else subsample)(whole, SURFACE_POINTS, rng)
+            if has_faces(whole):
+                whole = visible_surface(whole, SURFACE_POINTS, rng)
+            else:
+                whole = subsample(whole, SURFACE_POINTS, rng)
         arrays = shape_arrays(whole, self.complete, rng)
         frame, clouds = unit_sphere_frame(whole.positions), []
         for path in self.damaged + self.guides:

@@ -48,7 +48,6 @@ class Shape:
 def prepare_shape(source: PointCloud, category: str, rng: np.random.Generator, count: int = SURFACE_POINTS) -> Shape:
     """Prepare a mesh or a complete cloud, with up to `count` points."""
     if has_faces(source):
-        assert source.faces is not None
         surface, faces = visible_surface(source, count, rng), source.faces
     elif len(source) < FEWEST_IN_CLOUD:
         raise PointmendError(f"a complete cloud needs at least {FEWEST_IN_CLOUD} points, and this has {len(source)}")

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh, PointCloud
 from pointmend.degrade.deformation import GaborField, deform
 from pointmend.degrade.points import add_noise, add_outliers, crop, random_direction, thin_unevenly
 from pointmend.degrade.sensors import UP, depth_scan, lidar_scan, occlude
@@ -71,7 +71,7 @@ def extent_of(shape: PointCloud) -> Frame:
 
 
 def apply_damage(
-    shape: PointCloud, damage: Damage, rng: np.random.Generator, up: str = "y", occluder: PointCloud | None = None
+    shape: PointCloud, damage: Damage, rng: np.random.Generator, up: str = "y", occluder: Mesh | None = None
 ) -> PointCloud:
     """The damaged cloud. Points keep their order and attributes, and those that nothing moves keep every bit.
 
@@ -101,7 +101,7 @@ def apply_damage(
 
 
 def _measured(
-    shape: PointCloud, damage: Damage, frame: Frame, rng: np.random.Generator, occluder: PointCloud | None
+    shape: PointCloud, damage: Damage, frame: Frame, rng: np.random.Generator, occluder: Mesh | None
 ) -> PointCloud:
     """The points that a sensor sees or, without one, those of the whole outer surface."""
     if damage.scan == "lidar" and not has_faces(shape):
@@ -117,11 +117,11 @@ def _measured(
     angle, height = rng.uniform(0, 2 * np.pi), rng.uniform(0.05, 0.25 if damage.occlude else 0.8)
     side = unit(np.array([np.cos(angle), height, np.sin(angle)]))
     sensor = frame.leave(SENSOR_DISTANCE * side)
-    if damage.scan == "lidar":
+    if damage.scan == "lidar" and has_faces(shape):
         scan = lidar_scan(shape, sensor, count, LIDAR_GAP, rng)
     else:
         scan = depth_scan(shape, sensor, count, rng)
-    if shape.faces is not None and len(shape.faces):
+    if has_faces(shape):
         corners = shape.faces[scan.attributes["face"]]
         nearest = np.square(shape.positions[corners] - scan.positions[:, None]).sum(axis=2).argmin(axis=1)
         scan = _without_normals(replace(shape[corners[np.arange(len(scan)), nearest]], positions=scan.positions))
@@ -137,13 +137,12 @@ def _without_normals(cloud: PointCloud) -> PointCloud:
     return replace(cloud, attributes={name: values for name, values in cloud.attributes.items() if name != "normal"})
 
 
-def _behind(scan: PointCloud, shape: PointCloud, occluder: PointCloud, sensor: np.ndarray, frame: Frame) -> PointCloud:
+def _behind(scan: PointCloud, shape: PointCloud, occluder: Mesh, sensor: np.ndarray, frame: Frame) -> PointCloud:
     """The scan with an occluder in the way. Rays that it stops end on it, and stay if that is in a loose box."""
     low, high = shape.positions.min(axis=0), shape.positions.max(axis=0)
-    box = PointCloud(np.array([low, high]), faces=np.empty((0, 3), np.int64))
+    box = Mesh(np.array([low, high]), faces=np.empty((0, 3), np.int64))
     size = float(np.clip(1.1 * (high - low) @ UP, 0.9 * frame.scale, 1.4 * frame.scale))
     scene = occlude(box, occluder, sensor - frame.centre, size, 0.12 * frame.scale)
-    assert scene.faces is not None
     rays = scan.positions - sensor
     depths = first_hits(scene.positions, scene.faces, sensor, rays)[0]
     stopped = depths < 1
@@ -153,7 +152,7 @@ def _behind(scan: PointCloud, shape: PointCloud, occluder: PointCloud, sensor: n
     return replace(scan, positions=positions)[(np.abs(positions - (low + high) / 2) <= reach).all(axis=1)]
 
 
-def standing_figure() -> PointCloud:
+def standing_figure() -> Mesh:
     """A blocky person of height 1, y up."""
     blocks = [  # centre x, bottom, top, half width, half depth
         (-0.06, 0.0, 0.47, 0.045, 0.05),
@@ -170,4 +169,4 @@ def standing_figure() -> PointCloud:
     ]
     sides = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
     triangles = np.concatenate([sides[:, [0, 1, 2]], sides[:, [0, 2, 3]]])
-    return PointCloud(np.array(vertices), faces=np.concatenate([triangles + 8 * i for i in range(len(blocks))]))
+    return Mesh(np.array(vertices), faces=np.concatenate([triangles + 8 * i for i in range(len(blocks))]))

@@ -4,6 +4,8 @@ The rays are binned by where they cross an image plane, and each triangle meets 
 covers. That needs no index of the mesh, so a mesh can be stretched or joined with another for every scan.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pointmend.geometry.surface import unit
@@ -13,7 +15,7 @@ WIDEST = 4.0  # tangent of the angle from the axis past which rays share the ima
 
 
 def look_along(direction: np.ndarray, up: np.ndarray | None = None) -> np.ndarray:
-    """Rows right, up and forward of a camera that looks along `direction`."""
+    """The (3, 3) rows right, up and forward of a camera that looks along the (3,) `direction`."""
     forward = unit(np.asarray(direction, np.float64))
     if up is None or abs(forward @ up) > 0.99:
         up = np.eye(3)[np.abs(forward).argmin()]
@@ -22,10 +24,33 @@ def look_along(direction: np.ndarray, up: np.ndarray | None = None) -> np.ndarra
     return np.array([right, upward, forward])
 
 
+class Camera(NamedTuple):
+    """The pose of a pinhole camera, whose image plane lies at depth 1."""
+
+    position: np.ndarray  # (3,)
+    axes: np.ndarray  # (3, 3): rows right, up and forward
+
+    @classmethod
+    def facing(cls, position: np.ndarray, target: np.ndarray, up: np.ndarray) -> "Camera":
+        return cls(position, look_along(target - position, up))
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        """(N, 3) points in the camera's coordinates, in which z is the depth."""
+        return (points - self.position) @ self.axes.T
+
+    def rays(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(H, W, 3) directions of depth 1, through the (W,) columns and (H,) rows of the image plane."""
+        return x[None, :, None] * self.axes[0] + (y[:, None, None] * self.axes[1] + self.axes[2])
+
+
 def first_hits(
     vertices: np.ndarray, faces: np.ndarray, sensor: np.ndarray, directions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each ray, the t of its first hit at sensor + t * direction and the triangle hit; inf and -1 for a miss."""
+    """The first hit of each of the (R, 3) directions on a mesh of (V, 3) vertices and (F, 3) faces.
+
+    Returns:
+        The (R,) t of each hit at sensor + t * direction, and the (R,) faces that are hit; inf and -1 for a miss.
+    """
     towards = vertices.mean(axis=0) - sensor
     axes = look_along(towards if towards.any() else np.ones(3)).T
     return _cast((vertices - sensor) @ axes, np.ascontiguousarray(faces, np.int64), directions @ axes)

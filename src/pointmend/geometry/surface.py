@@ -1,8 +1,11 @@
-"""Points on the surface of a mesh."""
+"""The surface of a mesh: its normals, and points on it."""
+
+from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh, PointCloud
 from pointmend.errors import PointmendError
 
 BLENDED = ("color", "intensity")
@@ -19,13 +22,12 @@ def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.cross(b - a, c - a)
 
 
-def has_faces(cloud: PointCloud) -> bool:
+def has_faces(cloud: PointCloud) -> TypeGuard[Mesh]:
     return cloud.faces is not None and len(cloud.faces) > 0
 
 
-def sample_surface(mesh: PointCloud, count: int, rng: np.random.Generator) -> PointCloud:
+def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> PointCloud:
     """Points spread uniformly over the triangles, with their `normal` and the attributes of the corners."""
-    assert mesh.faces is not None
     normals = face_normals(mesh.positions, mesh.faces)
     areas = np.linalg.norm(normals, axis=1)
     if not areas.sum() > 0:
@@ -44,6 +46,13 @@ def sample_surface(mesh: PointCloud, count: int, rng: np.random.Generator) -> Po
         samples.attributes[name] = (mixed if values.dtype.kind == "f" else mixed.round()).astype(values.dtype)
     samples.attributes["normal"] = unit(normals[picked]).astype(np.float32)
     return samples
+
+
+def union(parts: Sequence[Mesh]) -> Mesh:
+    """One mesh of all the parts, in their order and without attributes. Where they overlap, nothing is cut away."""
+    starts = np.cumsum([0, *map(len, parts[:-1])])
+    faces = np.vstack([part.faces + start for part, start in zip(parts, starts, strict=True)])
+    return Mesh(np.vstack([part.positions for part in parts]), faces=faces)
 
 
 def as_points(cloud: PointCloud, count: int, rng: np.random.Generator) -> PointCloud:

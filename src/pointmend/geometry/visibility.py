@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh, PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import sample_surface
@@ -20,13 +20,12 @@ def spread_directions(count: int) -> np.ndarray:
     return np.stack([radius * np.cos(angle), radius * np.sin(angle), height], axis=1)
 
 
-def seen_from(mesh: PointCloud, points: np.ndarray, sensor: np.ndarray) -> np.ndarray:
+def seen_from(mesh: Mesh, points: np.ndarray, sensor: np.ndarray) -> np.ndarray:
     """Whether each of the points, which lie on the mesh, is in sight of the sensor."""
-    assert mesh.faces is not None
     return first_hits(mesh.positions, mesh.faces, sensor, points - sensor)[0] > 1 - 1e-4
 
 
-def visible_surface(mesh: PointCloud, count: int, rng: np.random.Generator) -> PointCloud:
+def visible_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> PointCloud:
     """`count` points spread uniformly over the surface that cameras around the mesh see. Inner faces get none."""
     centre = (mesh.positions.min(axis=0) + mesh.positions.max(axis=0)) / 2
     sensors = centre + DISTANCE * np.linalg.norm(mesh.positions - centre, axis=1).max() * spread_directions(VIEWS)

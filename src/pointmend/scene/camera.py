@@ -13,12 +13,12 @@ from pointmend.scene.files import is_path, naming, parse_json, read_text
 FORMS = "FX,FY,CX,CY, a 3×3 matrix, Open3D's JSON, BOP's scene_camera.json or a ROS camera_info YAML"
 NAMES = ("fx", "fy", "cx", "cy")
 OFF_CENTRE = 0.15  # of the image's side: no uncropped image has its principal point farther from the middle
-DISTORTED = 0.01  # the share by which a lens may move the image's corner without a warning
+LENS_TOLERANCE = 0.01  # the share by which a lens may move the image's corner without a warning
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 @dataclass(frozen=True)
-class Camera:
+class Intrinsics:
     """In pixels, and with OpenCV's axes: x right, y down, z forward, and (0, 0) at the first pixel's centre."""
 
     fx: float
@@ -30,7 +30,7 @@ class Camera:
     radial: tuple[float, ...] = ()  # k1, k2, k3 of the Brown-Conrady model
 
     @classmethod
-    def of(cls, given: Any, image: str = "") -> "Camera":
+    def of(cls, given: Any, image: str = "") -> "Intrinsics":
         """From numbers, typed text or a file. `image` is the depth file's stem, which picks BOP's entry."""
         if not is_path(given):
             return _from_numbers(given)
@@ -51,8 +51,7 @@ class Camera:
     def doubts(self, height: int, width: int) -> list[str]:
         """Refuse an image that these intrinsics cannot be for, and list the reasons to think they are not."""
         misfit = f"its {width}×{height} pixels do not fit the intrinsics"
-        if self.size not in (None, (height, width)):
-            assert self.size is not None
+        if self.size is not None and self.size != (height, width):
             raise PointmendError(f"{misfit}, which are for {self.size[1]}×{self.size[0]}")
         doubts, off = [], np.array([self.cx / width, self.cy / height]) - 0.5
         if self.size is None and np.abs(off).max() > OFF_CENTRE:
@@ -61,12 +60,12 @@ class Camera:
                 raise PointmendError(f"{cause}; scale them with the image, or for a crop use a file that has its size")
             doubts.append(f"{cause}; that is right only for a cropped image")
         corner = (self.cx / self.fx) ** 2 + (self.cy / self.fy) ** 2
-        if abs(sum(k * corner**power for power, k in enumerate(self.radial, 1))) > DISTORTED:
+        if abs(sum(k * corner**power for power, k in enumerate(self.radial, 1))) > LENS_TOLERANCE:
             doubts.append("the calibration's lens distortion is not applied; rectify the image if it is raw")
         return doubts
 
 
-def _from_numbers(given: Any) -> Camera:
+def _from_numbers(given: Any) -> Intrinsics:
     try:
         values = np.asarray(given, float).ravel()
     except (TypeError, ValueError):
@@ -81,10 +80,10 @@ def _from_numbers(given: Any) -> Camera:
         raise PointmendError(f"the intrinsics are 4 numbers FX,FY,CX,CY or a 3×3 matrix, not {len(values)} numbers")
     if not np.isfinite(values).all() or values[:2].min() <= 0:
         raise PointmendError("the intrinsics must be finite, and FX and FY positive")
-    return Camera(*values.tolist())
+    return Intrinsics(*values.tolist())
 
 
-def _from_text(text: str) -> Camera:
+def _from_text(text: str) -> Intrinsics:
     """The rows of numbers. A title has words in it, and a header that names the four gives their order."""
     numbers: list[str] = []
     header: list[str] = []
@@ -108,14 +107,14 @@ def _from_text(text: str) -> Camera:
     return _from_numbers(numbers)
 
 
-def _sized(camera: Camera, height: Any, width: Any) -> Camera:
+def _sized(camera: Intrinsics, height: Any, width: Any) -> Intrinsics:
     try:
         return camera if height is None or width is None else replace(camera, size=(int(height), int(width)))
     except (TypeError, ValueError, OverflowError):
         raise PointmendError("its width and height must be whole numbers") from None
 
 
-def _from_json(fields: Any, image: str) -> Camera:
+def _from_json(fields: Any, image: str) -> Intrinsics:
     if not isinstance(fields, dict):
         return _from_numbers(fields)
     if fields and all(key.isdecimal() and isinstance(entry, dict) for key, entry in fields.items()):
@@ -138,7 +137,7 @@ def _from_json(fields: Any, image: str) -> Camera:
     return camera if millimetres is None else replace(camera, depth_scale=millimetres / 1000)
 
 
-def _from_yaml(text: str) -> Camera:
+def _from_yaml(text: str) -> Intrinsics:
     import yaml
 
     try:  # BaseLoader builds only strings, lists and dictionaries. An echoed topic is many documents.
@@ -149,7 +148,7 @@ def _from_yaml(text: str) -> Camera:
     return _from_ros({key.lower(): value for key, value in fields.items()})
 
 
-def _from_ros(fields: dict[str, Any]) -> Camera:
+def _from_ros(fields: dict[str, Any]) -> Intrinsics:
     """A calibration file of camera_calibration_parsers, or a sensor_msgs/CameraInfo message."""
 
     def listed(*names: str) -> list[Any]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import FileWarning, PointmendError
-from pointmend.scene.camera import Camera
+from pointmend.scene.camera import Intrinsics
 from pointmend.scene.files import IMAGE_SUFFIXES, as_array, check_pixels, is_path, naming
 
 INTEGER_SCALE = 0.001
@@ -41,7 +41,7 @@ def read_depth(
     """
     if depth_scale is not None and not (isinstance(depth_scale, numbers.Real) and 0 < float(depth_scale) < np.inf):
         raise PointmendError(f"the depth scale is a positive number of metres per unit, not {depth_scale!r}")
-    camera = Camera.of(intrinsics, Path(str(depth)).stem if is_path(depth) else "")
+    camera = Intrinsics.of(intrinsics, Path(str(depth)).stem if is_path(depth) else "")
     with naming(depth):
         image = _depths(as_array(depth))
         doubts = camera.doubts(*image.shape)

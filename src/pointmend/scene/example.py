@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.geometry.frame import Frame
 from pointmend.geometry.raycast import first_hits, look_along
 from pointmend.synthesis.solids import revolve, superquadric
@@ -18,14 +18,14 @@ class ExampleFrame(NamedTuple):
     camera: Frame  # its coordinates, among the table's
 
 
-def example_objects() -> list[PointCloud]:
+def example_objects() -> list[Mesh]:
     """A carton, a bottle behind it, a can, and a flat box with a ball on it: in metres, on a table at y = 0."""
 
-    def placed(mesh: PointCloud, x: float, y: float, z: float, degrees: float = 0) -> PointCloud:
+    def placed(mesh: Mesh, x: float, y: float, z: float, degrees: float = 0) -> Mesh:
         turn = Rotation.from_euler("y", degrees, degrees=True)
-        return PointCloud(turn.apply(mesh.positions) + np.array([x, y, z]), faces=mesh.faces)
+        return Mesh(turn.apply(mesh.positions) + np.array([x, y, z]), faces=mesh.faces)
 
-    def block(width: float, height: float, depth: float) -> PointCloud:
+    def block(width: float, height: float, depth: float) -> Mesh:
         return revolve([(0, 0), (width / 2, 0), (width / 2, height), (0, height)], depth / width, roundness=0.01)
 
     bottle = [(0, 0), (0.036, 0), (0.036, 0.14), (0.03, 0.17), (0.014, 0.2), (0.014, 0.24), (0, 0.24)]
@@ -49,7 +49,6 @@ def example_frame(width: int = 640, seed: int = 0) -> ExampleFrame:
     on_table = (np.abs(sensor + table[:, None] * rays) < [0.5, 1, 0.35]).all(axis=1)
     depths = [np.where(on_table, table, floor)]
     for mesh in example_objects():
-        assert mesh.faces is not None
         depths.append(first_hits(mesh.positions, mesh.faces, sensor, rays)[0])
     depth = np.min(depths, axis=0)
     depth += 0.001 * depth**2 * np.random.default_rng(seed).normal(size=len(depth))  # as in triangulation

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.planes import heights
-from pointmend.geometry.surface import sample_surface
+from pointmend.geometry.surface import as_points
 from pointmend.io.arrays import matrix_to_cloud
 from pointmend.io.geographic import check_lengths
 from pointmend.io.notes import collected
@@ -164,7 +164,7 @@ def _restore_one(restorer: Restorer, frame: PointCloud, options: Options, scan: 
 
 def _sampled(mesh: PointCloud, count: int) -> PointCloud:
     """Points on the surface, with the attributes of the nearest vertex."""
-    positions = sample_surface(PointCloud(mesh.positions, faces=mesh.faces), count, np.random.default_rng(0)).positions
+    positions = as_points(PointCloud(mesh.positions, faces=mesh.faces), count, np.random.default_rng(0)).positions
     result = mesh[nearest_neighbors(positions, mesh.positions, 1)[0][:, 0]]
     result.positions = positions
     result.metadata["report"] |= {"faces": 0, "written": count}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pointmend import degrade
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh, PointCloud
 from pointmend.degrade.points import random_direction
 from pointmend.geometry.surface import has_faces, unit
 
@@ -55,7 +55,7 @@ def random_sensor(rng: np.random.Generator, low: bool = False) -> np.ndarray:
     return direction * log_uniform(rng, 1.4 if low else 1.7, 4.0 if low else 8.0)
 
 
-def viewed(mesh: PointCloud, surface: PointCloud, sensor: np.ndarray, rng: np.random.Generator) -> PointCloud:
+def viewed(mesh: Mesh, surface: PointCloud, sensor: np.ndarray, rng: np.random.Generator) -> PointCloud:
     """One view, by a depth camera or a LiDAR, which may lose grazing surfaces and patches."""
     if not has_faces(mesh):
         return degrade.depth_scan(surface, sensor, len(surface), rng)
@@ -77,11 +77,8 @@ def joined(views: list[PointCloud]) -> PointCloud:
     return PointCloud(np.concatenate([view.positions for view in views]), attributes)
 
 
-def occluded(
-    mesh: PointCloud, pick_occluder: Callable[[], PointCloud], sensor: np.ndarray, rng: np.random.Generator
-) -> PointCloud:
+def occluded(mesh: Mesh, pick_occluder: Callable[[], Mesh], sensor: np.ndarray, rng: np.random.Generator) -> PointCloud:
     """A view past something that stands close by, cut out of the scene by a loose box."""
-    assert mesh.faces is not None
     low, high = mesh.positions.min(axis=0), mesh.positions.max(axis=0)
     side = unit(sensor) + 0.5 * rng.normal(size=3)
     height = (high[1] - low[1]) * rng.uniform(0.7, 1.5) if rng.random() < 0.5 else rng.uniform(0.5, 1.3)

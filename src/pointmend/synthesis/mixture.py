@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pointmend import degrade
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh, PointCloud
 from pointmend.datasets.shape import EVEN_POINTS, Shape
 from pointmend.degrade.sensors import UP
 from pointmend.geometry.frame import input_frame
@@ -56,7 +56,7 @@ class Posed:
 
     shape: Shape
     pose: np.ndarray  # (3, 3): multiplies the shape's points
-    mesh: PointCloud
+    mesh: Mesh  # empty if the shape came as a cloud
     surface: PointCloud  # random points
     target: np.ndarray  # (M, 3), evenly spread
 
@@ -137,7 +137,7 @@ class Mixture:
         # The even points come first, and those after them are random, as a scan's are.
         rows = slice(EVEN_POINTS if len(shape.points) >= 3 * EVEN_POINTS else 0, None)
         surface = corruptions.traced(shape.points[rows] @ pose, shape.normals[rows] @ np.linalg.inv(pose).T)
-        return Posed(shape, pose, PointCloud(shape.vertices @ pose, faces=shape.faces), surface, target / radius)
+        return Posed(shape, pose, Mesh(shape.vertices @ pose, faces=shape.faces), surface, target / radius)
 
     def _corrupted(self, kind: str, posed: Posed, rng: np.random.Generator) -> tuple[PointCloud, Hints]:
         """What is left of the surface, with its sensor if there is just one, and what else that saw."""
@@ -162,10 +162,10 @@ class Mixture:
             )
         return degrade.thin_unevenly(surface, rng.uniform(2, 8), rng) if rng.random() < 0.1 else surface, Hints()
 
-    def _occluder(self, rng: np.random.Generator) -> PointCloud:
+    def _occluder(self, rng: np.random.Generator) -> Mesh:
         shape, angle = self.shapes[rng.choice(self.occluders)], rng.uniform(0, 2 * np.pi)
         turn = np.array([[np.cos(angle), 0, np.sin(angle)], [0, 1, 0], [-np.sin(angle), 0, np.cos(angle)]])
-        return PointCloud(shape.vertices @ turn, faces=shape.faces)
+        return Mesh(shape.vertices @ turn, faces=shape.faces)
 
     def _given(self, kind: str, known: Hints, posed: Posed, rng: np.random.Generator) -> Hints:
         """The hints that a user passes on: some of them, slightly wrong."""

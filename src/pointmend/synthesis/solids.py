@@ -12,29 +12,29 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.datasets.folder import shape_arrays
 from pointmend.geometry.raycast import look_along
-from pointmend.geometry.surface import unit
+from pointmend.geometry.surface import union, unit
 
 VERSION = 1  # raise it when the shapes change, so that prepared ones are made again
 CATEGORY, SHELLS = "procedural", "procedural shell"
 SECTORS = 28
 
 
-def _grid_mesh(rings: np.ndarray) -> PointCloud:
+def _grid_mesh(rings: np.ndarray) -> Mesh:
     """Triangles between (R, S, 3) rings, each of which is a closed loop."""
     index = np.arange(rings.shape[0] * rings.shape[1]).reshape(rings.shape[:2])
     beside = np.roll(index, -1, axis=1)
     quads = np.stack([index[:-1], index[1:], beside[1:], beside[:-1]], axis=-1).reshape(-1, 4)
-    return PointCloud(rings.reshape(-1, 3), faces=np.vstack([quads[:, :3], quads[:, [0, 2, 3]]]))
+    return Mesh(rings.reshape(-1, 3), faces=np.vstack([quads[:, :3], quads[:, [0, 2, 3]]]))
 
 
 def _signed_power(values: np.ndarray, power: float) -> np.ndarray:
     return np.sign(values) * np.abs(values) ** power
 
 
-def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float = 1.0) -> PointCloud:
+def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float = 1.0) -> Mesh:
     """(radius, height) rows swept along a superellipse: a circle at roundness 1, and a square towards 0."""
     angles = (np.arange(SECTORS) + 0.5) * 2 * np.pi / SECTORS
     x, z = (_signed_power(wave(angles), roundness) for wave in (np.cos, np.sin))
@@ -42,7 +42,7 @@ def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float
     return _grid_mesh(np.stack([radius * x, height + 0 * x, radius * depth * z], axis=-1))
 
 
-def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, around: float = 1.0) -> PointCloud:
+def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, around: float = 1.0) -> Mesh:
     """An ellipsoid of (3,) half sizes. Exponents towards 0 sharpen it into a cylinder (`upright`) or a box (both)."""
     latitudes = np.linspace(-np.pi / 2, np.pi / 2, 14)
     radii = np.abs(np.cos(latitudes)).round(9) ** upright
@@ -50,30 +50,24 @@ def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, aroun
     return revolve(profile, half[2] / half[0], around)
 
 
-def _placed(part: PointCloud, at: np.ndarray | Sequence[float], turn: np.ndarray | None = None) -> PointCloud:
-    return PointCloud((part.positions if turn is None else part.positions @ turn) + at, faces=part.faces)
+def _placed(part: Mesh, at: np.ndarray | Sequence[float], turn: np.ndarray | None = None) -> Mesh:
+    return Mesh((part.positions if turn is None else part.positions @ turn) + at, faces=part.faces)
 
 
-def _limb(start: np.ndarray, end: np.ndarray, radius: float, upright: float = 0.7, around: float = 1.0) -> PointCloud:
+def _limb(start: np.ndarray, end: np.ndarray, radius: float, upright: float = 0.7, around: float = 1.0) -> Mesh:
     half = np.linalg.norm(end - start) / 2 + radius * upright
     axes = look_along(end - start)[[0, 2, 1]]
     return _placed(superquadric([radius, half, radius], upright, around), (start + end) / 2, axes)
 
 
-def union(parts: Sequence[PointCloud]) -> PointCloud:
-    starts = np.cumsum([0, *map(len, parts[:-1])])
-    faces = np.vstack([part.faces + start for part, start in zip(parts, starts, strict=True)])
-    return PointCloud(np.vstack([part.positions for part in parts]), faces=faces)
-
-
-def box(rng: Generator) -> PointCloud:
+def box(rng: Generator) -> Mesh:
     """A packet, a brick or a tin, with sharp or rounded edges."""
     half = rng.permutation([1, rng.uniform(0.4, 1), rng.uniform(0.14, 0.75)])
     edge = rng.uniform(0.02, 0.15)
     return superquadric(half, edge, edge if rng.random() < 0.75 else rng.uniform(0.2, 0.6))
 
 
-def carton(rng: Generator) -> PointCloud:
+def carton(rng: Generator) -> Mesh:
     """A box that narrows to a ridge."""
     height, roof = rng.uniform(2.5, 5), rng.uniform(0.3, 1.1)
     profile = [(0, 0), (1, 0), (1, height), (1, height + roof), (0, height + roof)]
@@ -82,12 +76,12 @@ def carton(rng: Generator) -> PointCloud:
     return mesh
 
 
-def can(rng: Generator) -> PointCloud:
+def can(rng: Generator) -> Mesh:
     height, bottom, dip = np.exp(rng.uniform(-0.4, 1.6)), min(1, rng.uniform(0.75, 1.6)), rng.uniform(0, 0.1)
     return revolve([(0, dip), (0.9 * bottom, dip), (bottom, 0), (1, height), (0.9, height - dip), (0, height - dip)])
 
 
-def bottle(rng: Generator) -> PointCloud:
+def bottle(rng: Generator) -> Mesh:
     """Round or flat, with a waist, a shoulder, a neck and a cap."""
     body, shoulder, neck = rng.uniform(1.5, 4.5), rng.uniform(0.3, 2), rng.uniform(0.2, 0.7)
     top, steps = body + shoulder + rng.uniform(0.3, 1.3), np.linspace(0, 1, 6)
@@ -100,7 +94,7 @@ def bottle(rng: Generator) -> PointCloud:
     return revolve(profile, rng.uniform(0.45, 0.8) if flat else 1, rng.uniform(0.4, 1) if flat else 1)
 
 
-def _vessel(rng: Generator, height: float, foot: float) -> PointCloud:
+def _vessel(rng: Generator, height: float, foot: float) -> Mesh:
     steps, wall = np.linspace(0, 1, 7), rng.uniform(0.025, 0.1)
     radii = foot + (1 - foot) * np.sin(steps * np.pi / 2) ** rng.uniform(0.7, 1.3)
     outside = np.column_stack([radii, height * steps ** rng.uniform(1, 1.6)])
@@ -108,11 +102,11 @@ def _vessel(rng: Generator, height: float, foot: float) -> PointCloud:
     return revolve([(0, 0), *outside, *inside, (0, wall)])
 
 
-def bowl(rng: Generator) -> PointCloud:
+def bowl(rng: Generator) -> Mesh:
     return _vessel(rng, rng.uniform(0.2, 1.1), rng.uniform(0.3, 0.65))
 
 
-def mug(rng: Generator) -> PointCloud:
+def mug(rng: Generator) -> Mesh:
     height, foot = rng.uniform(1.5, 3), rng.uniform(0.7, 1.05)
     angles, reach = np.linspace(-np.pi / 2, np.pi / 2, 6), rng.uniform(0.5, 0.9)
     arc = np.column_stack([0.95 + reach * np.cos(angles), height * (0.55 + 0.3 * np.sin(angles)), 0 * angles])
@@ -121,7 +115,7 @@ def mug(rng: Generator) -> PointCloud:
     return union([_vessel(rng, height, foot), *handle])
 
 
-def toy(rng: Generator) -> PointCloud:
+def toy(rng: Generator) -> Mesh:
     """A body with lumps and stubby limbs, most of them in mirrored pairs, and often with a flat underside."""
     half, blunt = rng.uniform(0.5, 1, 3), rng.uniform(0.3, 1.1)
     parts, anchors = [superquadric(half, blunt, rng.uniform(blunt, 1.1))], [(np.zeros(3), half)]
@@ -144,7 +138,7 @@ def toy(rng: Generator) -> PointCloud:
     return mesh
 
 
-def statue(rng: Generator) -> PointCloud:
+def statue(rng: Generator) -> Mesh:
     """A bust or a figure on a plinth."""
     plinth, torso, head = rng.uniform(0.1, 0.5), rng.uniform([0.5, 0.7, 0.35], [0.9, 1.6, 0.6]), rng.uniform(0.3, 0.65)
     width, neck = rng.uniform(0.55, 1), plinth + 1.65 * torso[1]
@@ -159,7 +153,7 @@ def statue(rng: Generator) -> PointCloud:
     return union(parts)
 
 
-def furniture(rng: Generator) -> PointCloud:
+def furniture(rng: Generator) -> Mesh:
     """A table, a stool, a chair or a chest, on four legs."""
     depth, height, leg = rng.uniform(0.4, 1), rng.uniform(0.6, 2.2), rng.uniform(0.04, 0.12)
     slab = rng.uniform(0.03, 0.12) if rng.random() < 0.75 else height * rng.uniform(0.2, 0.4)
@@ -176,7 +170,7 @@ def furniture(rng: Generator) -> PointCloud:
     return union(parts)
 
 
-def shell(rng: Generator) -> PointCloud:
+def shell(rng: Generator) -> Mesh:
     """A thin bowl, cup, pipe or lampshade, or a rod. Whole, they look like parts of solids, and must be left alone."""
     steps, kind = (
         np.linspace(0, 1, 9),
@@ -203,7 +197,7 @@ def shell(rng: Generator) -> PointCloud:
 
 
 # One turn of the cycle in which solids are made.
-KINDS: tuple[Callable[[Generator], PointCloud], ...] = (
+KINDS: tuple[Callable[[Generator], Mesh], ...] = (
     *(box, toy, bottle, can, box, toy, furniture, bottle, statue, box),
     *(toy, mug, can, bowl, box, toy, bottle, carton, furniture, toy),
 )
@@ -220,7 +214,7 @@ class ProceduralSolid:
     def name(self) -> str:
         return f"{self.category}/{self.number}"
 
-    def mesh(self) -> PointCloud:
+    def mesh(self) -> Mesh:
         kind = shell if self.category == SHELLS else KINDS[self.number % len(KINDS)]
         return kind(np.random.default_rng(self.number))
 

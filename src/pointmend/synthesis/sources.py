@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.datasets.benchmarks import TRAINABLE, open_benchmark
 from pointmend.datasets.benchmarks.base import Benchmark, Sampling, Split
 from pointmend.datasets.benchmarks.sampling import MIRRORS, choose, fill, resize
@@ -123,7 +123,7 @@ class UprightPairs:
         scan = surface = corruptions.traced(shape.points, shape.normals)
         if viewed := rng.random() < 0.5:
             scan = corruptions.viewed(
-                PointCloud(shape.vertices, faces=shape.faces), surface, corruptions.random_sensor(rng), rng
+                Mesh(shape.vertices, faces=shape.faces), surface, corruptions.random_sensor(rng), rng
             )
         if not viewed or len(scan) < corruptions.FEWEST_SCANNED:
             scan = corruptions.cropped(surface, rng)

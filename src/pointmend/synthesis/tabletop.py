@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh, PointCloud
 from pointmend.degrade.sensors import UP
-from pointmend.geometry.raycast import first_hits, look_along
+from pointmend.geometry.raycast import Camera, first_hits
 from pointmend.geometry.strays import detached
 from pointmend.geometry.surface import face_normals, unit
 from pointmend.synthesis import solids
@@ -23,14 +23,14 @@ OFF_SURFACE = 0.07  # a point that the camera puts this far from its place is no
 class Tabletop:
     """An object in its unit sphere with y up, a table at the height `floor`, and a wall behind them."""
 
-    mesh: PointCloud
-    neighbor: PointCloud | None
+    mesh: Mesh
+    neighbor: Mesh | None
     floor: float
     sensor: np.ndarray  # (3,)
     wall: float  # its depth from the sensor
 
     @classmethod
-    def draw(cls, mesh: PointCloud, floor: float, rng: np.random.Generator) -> "Tabletop":
+    def draw(cls, mesh: Mesh, floor: float, rng: np.random.Generator) -> "Tabletop":
         turn, rise = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(8, 70))
         level = np.array([np.cos(turn), 0, np.sin(turn)])
         distance = log_uniform(rng, 3, 20)
@@ -42,24 +42,27 @@ class Tabletop:
             # On the table between the object and the sensor, and to one side.
             corners += level * ((mesh.positions @ level).max() - (corners @ level).min() + rng.uniform(0, 0.3))
             corners += np.cross(level, UP) * rng.uniform(-1.1, 1.1) + UP * (floor - corners[:, 1].min())
-            neighbor, distance = PointCloud(corners, faces=other.faces), max(distance, 6)
+            neighbor, distance = Mesh(corners, faces=other.faces), max(distance, 6)
         sensor = distance * (level * np.cos(rise) + UP * np.sin(rise))
         return cls(mesh, neighbor, floor, sensor, distance + rng.uniform(1.2, 8))
+
+    @property
+    def camera(self) -> Camera:
+        return Camera.facing(self.sensor, np.zeros(3), UP)
 
     def _background(self, rays: np.ndarray) -> np.ndarray:
         """The depth at which each of the (R, 3) rays meets anything but the object."""
         depths = np.minimum((self.floor - self.sensor[1]) / np.minimum(rays[:, 1], -1e-9), self.wall)
         return depths if self.neighbor is None else np.minimum(depths, self._hits(self.neighbor, rays)[0])
 
-    def _hits(self, mesh: PointCloud, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        assert mesh.faces is not None
+    def _hits(self, mesh: Mesh, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return first_hits(mesh.positions, mesh.faces, self.sensor, rays)
 
     def _rays(self, low: np.ndarray, high: np.ndarray, count: float) -> np.ndarray:
         """(H, W, 3) rays of depth 1, about `count` of them, across a window of the image plane."""
-        axes, step = look_along(-self.sensor, UP), np.sqrt(np.prod(high - low) / count)
+        step = np.sqrt(np.prod(high - low) / count)
         x, y = (np.arange(start, stop, step) for start, stop in zip(low, high, strict=True))
-        return x[None, :, None] * axes[0] + (y[:, None, None] * axes[1] + axes[2])
+        return self.camera.rays(x, y)
 
     def surroundings(self) -> np.ndarray:
         """(M, 3): the returns around the object."""
@@ -70,8 +73,7 @@ class Tabletop:
 
     def scan(self, rng: np.random.Generator) -> PointCloud:
         """The masked points, with the attributes of `corruptions`. Far bleed is removed as it is in restoring."""
-        assert self.mesh.faces is not None
-        local = (self.mesh.positions - self.sensor) @ look_along(-self.sensor, UP).T
+        local = self.camera.enter(self.mesh.positions)
         image, margin = local[:, :2].T / local[:, 2], IMAGE_MARGIN / np.linalg.norm(self.sensor)
         grid = self._rays(image.min(axis=1) - margin, image.max(axis=1) + margin, rng.uniform(0.45, 1) * MOST_RAYS)
         rays = grid.reshape(-1, 3)

@@ -15,7 +15,7 @@ GUESS_POINTS = 20_000
 
 
 @dataclass
-class Camera:
+class OrbitCamera:
     upright: np.ndarray  # (3, 3) rotation that turns up into +z
     azimuth: float
     elevation: float
@@ -41,7 +41,7 @@ def at_same_scale(view: View, fit: str) -> bool:
 
 def cameras(
     view: View, up: str | None, same_scale: bool, azimuth: float | None = None, elevation: float | None = None
-) -> list[Camera]:
+) -> list[OrbitCamera]:
     """A camera for each panel. Angles that are None are guessed.
 
     The panels of a place have one camera, so that a scan and its result stay comparable among other files. Only if the
@@ -53,7 +53,7 @@ def cameras(
         rotation = upright(place.plane(up)[:3])
         turn, tilt = _angles(place, panels, rotation, view.is_scene)
         turn, tilt = turn if azimuth is None else azimuth, tilt if elevation is None else elevation
-        shared[place] = _holding(Camera(rotation, turn, tilt, np.zeros(3), np.ones(2)), panels)
+        shared[place] = _holding(OrbitCamera(rotation, turn, tilt, np.zeros(3), np.ones(2)), panels)
     if len(places) == 1:
         (camera,) = shared.values()
         if same_scale or len(view.panels) == 1:
@@ -77,7 +77,7 @@ def view_axes(azimuth: float, elevation: float) -> np.ndarray:
     return np.stack([right, np.cross(back, right), back])
 
 
-def _holding(camera: Camera, panels: list[Panel]) -> Camera:
+def _holding(camera: OrbitCamera, panels: list[Panel]) -> OrbitCamera:
     """The camera, moved to hold the panels' cores with a margin."""
     seen = camera.axes @ np.concatenate([panel.core for panel in panels]).T
     low, high = (seen.min(axis=1), seen.max(axis=1)) if seen.size else np.zeros((2, 3))

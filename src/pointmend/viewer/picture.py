@@ -8,7 +8,7 @@ from PIL import Image
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.viewer import lettering, raster
-from pointmend.viewer.camera import Camera, at_same_scale, cameras
+from pointmend.viewer.camera import OrbitCamera, at_same_scale, cameras
 from pointmend.viewer.colors import Coloring, Swatch, colorings
 from pointmend.viewer.layer import BACKGROUND, INK
 from pointmend.viewer.layout import Options, Panel, View, side_by_side
@@ -73,7 +73,7 @@ def picture(
 
 
 def _panel(
-    panel: Panel, camera: Camera, coloring: Coloring, overlay: bool, size: tuple[int, int], em: int
+    panel: Panel, camera: OrbitCamera, coloring: Coloring, overlay: bool, size: tuple[int, int], em: int
 ) -> Image.Image:
     layers = [(part.layer, coloring.colors(part)) for part in panel.parts]
     if overlay and panel.overlay:

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.errors import PointmendError
 
 Split = Literal["train", "val", "test"]
@@ -65,7 +65,7 @@ class Case:
     level: str = ONLY_LEVEL
     view: int = 0
     guide: np.ndarray | None = None
-    surface: PointCloud | None = None  # the target as a mesh
+    surface: Mesh | None = None  # the target as a mesh
 
 
 class Benchmark(ABC):

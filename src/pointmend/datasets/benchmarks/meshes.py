@@ -56,8 +56,8 @@ class Meshes(Benchmark):
             raise PointmendError(f"{self.root / item.name}: {error}") from None
 
     def _cases(self, shape: PointCloud, item: Item, rules: CaseRules) -> Iterator[Case]:
-        pick = visible_surface if has_faces(shape) else subsample
-        truth = pick(shape, self.target_points, keyed_rng(rules.seed, *item))
+        count, rng = self.target_points, keyed_rng(rules.seed, *item)
+        truth = visible_surface(shape, count, rng) if has_faces(shape) else subsample(shape, count, rng)
         if len(truth) < FEWEST_IN_TRUTH:
             raise PointmendError(f"a complete cloud needs at least {FEWEST_IN_TRUTH} points, and this has {len(truth)}")
         frame = extent_of(truth)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.datasets.benchmarks import index
 from pointmend.datasets.benchmarks.base import Benchmark, Case, CaseRules, Conventions, Item, Split, keyed_rng
 from pointmend.datasets.benchmarks.shapenet import frame_of
@@ -42,7 +42,7 @@ class PFS(Benchmark):
         shapes = [read(path) for path in paths]
         source, guide, target = (subsample(as_points(shape, count, rng), count, rng).positions for shape in shapes)
         frame, truth = frame_of(target, paths[-1]), shapes[-1]
-        surface = PointCloud(frame.enter(truth.positions), faces=truth.faces) if has_faces(truth) else None
+        surface = Mesh(frame.enter(truth.positions), faces=truth.faces) if has_faces(truth) else None
         return Case(frame.enter(source), frame.enter(target), guide=frame.enter(guide), surface=surface)
 
     def _listed(self, split: Split) -> list[Item]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pointmend.atomic import atomic_path
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.datasets.benchmarks.base import DIFFICULTIES, INPUT_POINTS, Item, keyed_rng
 from pointmend.datasets.benchmarks.meshes import find_shapes
 from pointmend.datasets.benchmarks.occlusion import LISTS, VIEWS_PER_LEVEL, Occlusion, model_folder
@@ -19,7 +19,7 @@ from pointmend.degrade.pipeline import standing_figure
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.geometry.raycast import first_hits
-from pointmend.geometry.surface import face_normals, unit
+from pointmend.geometry.surface import face_normals, has_faces, unit
 from pointmend.geometry.visibility import spread_directions, visible_surface
 from pointmend.io import read
 from pointmend.ops.arrays import farthest_points
@@ -107,14 +107,14 @@ def _named(source: Path) -> dict[str, Path]:
     return named
 
 
-def _mesh(path: Path) -> PointCloud:
+def _mesh(path: Path) -> Mesh:
     mesh = read(path)
-    if mesh.faces is None or not face_normals(mesh.positions, mesh.faces).any():
+    if not has_faces(mesh) or not face_normals(mesh.positions, mesh.faces).any():
         raise PointmendError(f"{path}: has no faces, and rays can be cast on a mesh only")
     return in_unit_box(mesh)
 
 
-def _clouds(path: Path, name: str, occluders: list[PointCloud], views: int, seed: int) -> dict[str, np.ndarray]:
+def _clouds(path: Path, name: str, occluders: list[Mesh], views: int, seed: int) -> dict[str, np.ndarray]:
     """A car's views and then its target, by the stems of their files."""
     car, clouds = _mesh(path), {}
     for index, (level, settings) in enumerate(LEVELS.items()):
@@ -130,18 +130,15 @@ def _clouds(path: Path, name: str, occluders: list[PointCloud], views: int, seed
     return clouds | {"gt": surface[farthest_points(surface, Occlusion.target_points)]}
 
 
-def in_unit_box(mesh: PointCloud) -> PointCloud:
+def in_unit_box(mesh: Mesh) -> Mesh:
     """The mesh with its bounding box centred and a diagonal of 1, as ShapeNet's are. Unused vertices do not count."""
-    assert mesh.faces is not None
     used, faces = np.unique(mesh.faces, return_inverse=True)
     vertices = mesh.positions[used]
     low, high = vertices.min(axis=0), vertices.max(axis=0)
-    return PointCloud((vertices - (low + high) / 2) / np.linalg.norm(high - low), faces=faces.reshape(-1, 3))
+    return Mesh((vertices - (low + high) / 2) / np.linalg.norm(high - low), faces=faces.reshape(-1, 3))
 
 
-def occluded_view(
-    car: PointCloud, occluders: Sequence[PointCloud], level: Level, rng: np.random.Generator
-) -> np.ndarray | None:
+def occluded_view(car: Mesh, occluders: Sequence[Mesh], level: Level, rng: np.random.Generator) -> np.ndarray | None:
     """2,048 noisy points of a car and of what stands before it, or None if no attempt gives enough.
 
     All the meshes are in their unit boxes.
@@ -179,15 +176,14 @@ def _rays() -> np.ndarray:
     return spread_directions(RAYS)
 
 
-def _depths(mesh: PointCloud, sensor: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    assert mesh.faces is not None
+def _depths(mesh: Mesh, sensor: np.ndarray, rays: np.ndarray) -> np.ndarray:
     return first_hits(mesh.positions, mesh.faces, sensor, rays)[0]
 
 
-def _placed(occluder: PointCloud, place: np.ndarray, half_height: float, rng: np.random.Generator) -> PointCloud:
+def _placed(occluder: Mesh, place: np.ndarray, half_height: float, rng: np.random.Generator) -> Mesh:
     """The occluder, sized against the car, turned at random and standing on the car's ground at the given place."""
     half, angle = np.maximum(occluder.positions.max(axis=0), 1e-9), rng.uniform(0, 2 * np.pi)
     scale = min(rng.uniform(*OCCLUDER_HEIGHTS) * half_height / half[1], WIDEST_OCCLUDER / 2 / half[::2].max())
     turn = np.array([[np.cos(angle), 0, np.sin(angle)], [0, 1, 0], [-np.sin(angle), 0, np.cos(angle)]])
     centre = np.array([place[0], scale * half[1] - half_height, place[2]])
-    return PointCloud(scale * occluder.positions @ turn + centre, faces=occluder.faces)
+    return Mesh(scale * occluder.positions @ turn + centre, faces=occluder.faces)

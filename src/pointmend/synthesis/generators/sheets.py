@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
+from pointmend.cloud import Mesh
 from pointmend.datasets.benchmarks.base import keyed_rng
 from pointmend.datasets.benchmarks.pfs import ROLES
 from pointmend.distributed import World
@@ -84,7 +84,7 @@ class Embossment:
         return sheet.at(self.centre[None], self.depth) + signs @ (signs.T @ corners) / 4
 
 
-def make_triple(rng: np.random.Generator) -> tuple[PointCloud, PointCloud, PointCloud]:
+def make_triple(rng: np.random.Generator) -> tuple[Mesh, Mesh, Mesh]:
     """Meshes of a source, a guide and a target. Half of the sources also have a hole."""
     sheet = Sheet.draw(rng)
     places, faces = sheet.grid(TARGET_GRID)
@@ -95,15 +95,15 @@ def make_triple(rng: np.random.Generator) -> tuple[PointCloud, PointCloud, Point
         if len(plates) < wanted and not ((own := embossment.lift(places)) * lift).any():
             lift += own
             plates.append(embossment.plate(sheet))
-    target = PointCloud(sheet.at(places, lift), faces=faces)
+    target = Mesh(sheet.at(places, lift), faces=faces)
     halves = np.array([[0, 1, 2], [1, 3, 2]])
-    guide = PointCloud(np.concatenate(plates), faces=np.concatenate([halves + 4 * i for i in range(len(plates))]))
+    guide = Mesh(np.concatenate(plates), faces=np.concatenate([halves + 4 * i for i in range(len(plates))]))
 
     places, faces = sheet.grid(SOURCE_GRID)
     if rng.random() < 0.5:
         gaps = np.linalg.norm(places[faces].mean(axis=1) - rng.uniform(-0.7, 0.7, 2) * sheet.half, axis=1)
         faces = faces[gaps > rng.uniform(0.1, 0.25)]
-    return PointCloud(sheet.at(places), faces=faces), guide, target
+    return Mesh(sheet.at(places), faces=faces), guide, target
 
 
 def generate_sheets(
