@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pointmend.geometry.axes import principal_axes
-from pointmend.geometry.frame import Frame, describe_box, input_frame
+from pointmend.geometry.frame import Frame, describe_box, input_frame, up_direction, upright_axes
 from pointmend.geometry.patches import cut_patches
 from pointmend.ops.arrays import farthest_points
 from pointmend.synthesis.example import example_scan
@@ -50,3 +50,20 @@ def test_patches_map_back_to_points_of_the_cloud(points):
     for row in range(5):
         nearest = np.argsort(np.linalg.norm(points - points[row], axis=1))[:32]
         np.testing.assert_allclose(back[row], points[nearest], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("up", "vector"),
+    [
+        ("x", [1, 0, 0]),
+        ("+Y", [0, 1, 0]),
+        (" z", [0, 0, 1]),
+        ("-x", [-1, 0, 0]),
+        ("-y", [0, -1, 0]),
+        ("-Z", [0, 0, -1]),
+    ],
+)
+def test_an_up_axis_is_turned_to_y_without_mirroring(up, vector):
+    assert up_direction(up).tolist() == vector
+    assert (upright_axes(up) @ vector).tolist() == [0, 1, 0]
+    assert np.linalg.det(upright_axes(up)) == pytest.approx(1)

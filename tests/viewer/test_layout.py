@@ -3,11 +3,12 @@ import pytest
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.frame import UP_AXES, up_direction
 from pointmend.synthesis.example import example_scan
 from pointmend.viewer.camera import cameras, view_axes
 from pointmend.viewer.colors import GREY, Swatch, colorings
 from pointmend.viewer.layout import Options, side_by_side
-from pointmend.viewer.pose import AXES, direction, guess_up, upright
+from pointmend.viewer.pose import guess_up, upright
 from pointmend.viewer.sample import PAGE, Detail
 
 
@@ -39,11 +40,11 @@ def test_splats_follow_the_spacing(whole):
     assert np.median(sparse.radii) > 1.2 * np.median(dense.radii)
 
 
-@pytest.mark.parametrize("up", AXES)
+@pytest.mark.parametrize("up", UP_AXES)
 def test_turning_upright_never_mirrors(up):
     axis = np.eye(3)["xyz".index(up[-1])] * (-1 if "-" in up else 1)
-    assert upright(direction(up)) @ axis == pytest.approx([0, 0, 1])
-    assert np.linalg.det(upright(direction(up))) == pytest.approx(1)
+    assert upright(up_direction(up)) @ axis == pytest.approx([0, 0, 1])
+    assert np.linalg.det(upright(up_direction(up))) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pointmend.degrade.deformation import GaborField, deform
 from pointmend.degrade.points import add_noise, add_outliers, crop, random_direction, thin_unevenly
 from pointmend.degrade.sensors import UP, depth_scan, lidar_scan, occlude
 from pointmend.errors import PointmendError
-from pointmend.geometry.frame import Frame, unit_sphere_frame
+from pointmend.geometry.frame import Frame, unit_sphere_frame, up_direction
 from pointmend.geometry.lengths import Length
 from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import as_points, has_faces, unit
@@ -23,8 +23,6 @@ MOST_MESH_SAMPLES = 5_000_000
 SENSOR_DISTANCE = 2.5  # in radii
 LIDAR_GAP = 4.0
 LOOSE_BOX = 1.3
-# Cyclic permutations, unlike `geometry.frame.upright_axes`: they keep every bit, even the sign of a zero.
-Y_UP_COLUMNS = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,10 @@ def apply_damage(
 ) -> PointCloud:
     """The damaged cloud. Points keep their order and attributes, and those that nothing moves keep every bit.
 
-    `up` is the shape's up axis. An occluder has y up.
+    `up` is the shape's up axis: x, y or z. An occluder has y up.
     """
-    columns = Y_UP_COLUMNS[up]
+    # Rolling the columns brings the up axis to y. Unlike a rotation matrix it keeps every bit, even the sign of a zero.
+    columns = np.roll([0, 1, 2], 1 - up_direction(up).argmax())
     shape = replace(shape, positions=shape.positions[:, columns])
     frame = extent_of(shape)
     count = damage.points or (MESH_POINTS if has_faces(shape) else None)

@@ -13,12 +13,13 @@ NORMAL_POINTS = 10
 STARTS = 6
 ROUNDS = 6
 
-# Rotations whose rows are an upright object's x, y (up) and z, by the axis that points up.
-UPRIGHT = {
-    "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
-    "z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
-    "x": [[0, -1, 0], [1, 0, 0], [0, 0, 1]],
+# By the axis that points up: the rotation whose rows are an upright object's x, y (up) and z.
+UP_AXES = {
+    "x": np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]),
+    "y": np.eye(3),
+    "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
 }
+UP_AXES |= {f"-{name}": rows * [[1], [-1], [-1]] for name, rows in UP_AXES.items()}
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,22 @@ class Frame:
         return np.append(normal, plane[3] * self.scale - normal @ self.centre)
 
 
+def check_up(up: str) -> str:
+    """An up axis as it was typed, such as `+Z`, under its name in `UP_AXES`."""
+    name = str(up).strip().lower().removeprefix("+")
+    if name not in UP_AXES:
+        raise PointmendError(f"the up axis must be x, y, z, -x, -y or -z, not '{up}'")
+    return name
+
+
 def upright_axes(up: str) -> np.ndarray:
     """The (3, 3) rotation that turns the named axis, such as `z` or `-y`, to y."""
-    name = str(up).strip().lower().removeprefix("+")
-    if name.removeprefix("-") not in UPRIGHT:
-        raise PointmendError(f"the up axis is one of x, y, z, -x, -y and -z, not '{up}'")
-    return np.array(UPRIGHT[name[-1]], float) * ([[1], [-1], [-1]] if name.startswith("-") else 1)
+    return UP_AXES[check_up(up)].copy()
+
+
+def up_direction(up: str) -> np.ndarray:
+    """The (3,) unit vector along the named axis."""
+    return upright_axes(up)[1]
 
 
 def unit_sphere_frame(points: np.ndarray) -> Frame:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.frame import check_up
 from pointmend.geometry.planes import heights
 from pointmend.geometry.surface import as_points
 from pointmend.io.arrays import matrix_to_cloud
@@ -78,7 +79,7 @@ def restore_scene(
         raise PointmendError("a calibration goes with KITTI's labels, which are given as the boxes")
     cloud = _as_frame(frame)
     sensor = cloud.metadata.get("sensor") if sensor is None else sensor
-    up = None if up is None else str(up).strip().lower().removeprefix("+")
+    up = None if up is None else check_up(up)
     options = Options.checked(mesh=True, faces=faces, sensor=sensor, ground=ground, up="y" if up is None else up)
     plane = None if isinstance(options.ground, str) else options.ground
     if plane is not None and options.sensor is not None and boxes is None and heights(options.sensor, plane) < 0:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pointmend.errors import PointmendError
-from pointmend.geometry.frame import upright_axes
+from pointmend.geometry.frame import up_direction
 from pointmend.geometry.planes import heights
 from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS
 from pointmend.scene.boxes import placed
@@ -44,7 +44,7 @@ def cut_out(
     survey: Survey, segments: list[Segment] | None, ground: np.ndarray | None, up: str | None
 ) -> list[ObjectScan]:
     """A scan for each of the user's segments, or without any, for each thing on the frame's supporting plane."""
-    upward = None if up is None else upright_axes(up)[1]
+    upward = None if up is None else up_direction(up)
     if segments is not None and segments[0].box is not None and upward is not None:
         return [_in_box(survey, segment, ground, up) for segment in segments]
     free = np.ones(len(survey.points), bool)
@@ -71,7 +71,7 @@ def _samples(survey: Survey, segments: list[Segment]) -> list[np.ndarray]:
 def _in_box(survey: Survey, segment: Segment, ground: np.ndarray | None, up: str | None) -> ObjectScan:
     """An upright box stands on its own bottom, which follows a street's slope better than one plane."""
     assert segment.box is not None and up is not None
-    box, upward = placed(segment.box, up), upright_axes(up)[1]
+    box, upward = placed(segment.box, up), up_direction(up)
     half = float(np.abs(box.half_edges @ upward).sum())
     ground = np.append(upward, half - upward @ box.centre) if ground is None else ground
     above = heights(survey.points[segment.rows], ground)

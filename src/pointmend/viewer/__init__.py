@@ -7,11 +7,11 @@ from pathlib import Path
 from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.frame import check_up
 from pointmend.viewer.camera import check_fit
 from pointmend.viewer.colors import check_mode
 from pointmend.viewer.layout import Options, View, check_panel_count, side_by_side
 from pointmend.viewer.page import notebook_html, page_html
-from pointmend.viewer.pose import check_up
 from pointmend.viewer.sample import PAGE, PICTURE, Detail
 from pointmend.viewer.scene import scene_view
 

@@ -9,8 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.frame import check_up, up_direction
 from pointmend.viewer.layer import Layer, overlay_layer, surface_layer
-from pointmend.viewer.pose import check_up, direction, guess_up
+from pointmend.viewer.pose import guess_up
 from pointmend.viewer.sample import Detail, Sample, take_sample
 
 MAX_PANELS = 16
@@ -35,11 +36,11 @@ class Place:
         if ground is not None and ground[:3].any():
             return cls(centre, radius or 1.0, "ground", ground / np.linalg.norm(ground[:3]), sensor)
         up = guess_up([sample.core for sample in samples], sensor)
-        return cls(centre, radius or 1.0, up, np.append(direction(up), 0), sensor)
+        return cls(centre, radius or 1.0, up, np.append(up_direction(up), 0), sensor)
 
     def plane(self, up: str | None) -> np.ndarray:
         """The plane of zero height for the named axis, or the place's own for None."""
-        return self.floor if up is None else np.append(direction(up), 0)
+        return self.floor if up is None else np.append(up_direction(up), 0)
 
     def into(self, positions: np.ndarray) -> np.ndarray:
         return np.clip((positions - self.centre) / self.radius, -1e6, 1e6)

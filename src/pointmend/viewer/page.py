@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from pointmend.cloud import PointCloud
+from pointmend.geometry.frame import UP_AXES
 from pointmend.viewer import layer as drawing
 from pointmend.viewer.camera import at_same_scale, cameras
 from pointmend.viewer.colors import Coloring, colorings, height_scale, origin_codes, origin_swatches
 from pointmend.viewer.layer import Layer
 from pointmend.viewer.layout import Options, Panel, View, side_by_side
-from pointmend.viewer.pose import AXES
 from pointmend.viewer.sample import NOTEBOOK
 from pointmend.viewer.scene import BOX_SIDES
 
@@ -37,7 +37,7 @@ def page_html(view: View, options: Options) -> str:
             "sameScale": at_same_scale(view, options.fit),
             "overlay": options.overlay,
         },
-        "poses": {up or "auto": _pose(view, up) for up in (None, *AXES)},
+        "poses": {up or "auto": _pose(view, up) for up in (None, *UP_AXES)},
         "colorings": {
             name: {"palette": _encode(coloring.palette, "u1"), "legend": asdict(coloring.legend)}
             for name, coloring in found.items()

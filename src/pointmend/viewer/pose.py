@@ -5,27 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from pointmend.errors import PointmendError
-
-AXES = ("x", "y", "z", "-x", "-y", "-z")
 GUESS_POINTS = 5_000
 RESTS, SINKS = 0.03, 0.15  # shares of the height: how near its floor a cloud ends, and how far a result may overshoot
 
 
-def check_up(up: str) -> str:
-    """The axis's proper name, such as `y` or `-z`."""
-    name = up.strip().lower().removeprefix("+")
-    if name not in AXES:
-        raise PointmendError(f"the up axis must be x, y, z, -x, -y or -z, not '{up}'")
-    return name
-
-
-def direction(axis: str) -> np.ndarray:
-    return np.vstack([np.eye(3), -np.eye(3)])[AXES.index(axis)]
-
-
 def upright(up: np.ndarray) -> np.ndarray:
-    """The rotation, as rows, that turns a unit vector into +z."""
+    """The (3, 3) rotation, as rows, that turns a unit vector into +z."""
     right = np.eye(3)[1 if abs(up[0]) > 0.9 else 0]
     right = right - (right @ up) * up
     right /= np.linalg.norm(right)
