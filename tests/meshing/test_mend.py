@@ -6,7 +6,7 @@ from solids import ball, block, mesh_of, solid_volume, together, without
 from pointmend import Origin, PointCloud, PointmendError, read
 from pointmend.meshing.crossing import crossing_pairs
 from pointmend.meshing.mend import mend
-from pointmend.meshing.solid import survey
+from pointmend.meshing.solid import diagnose
 
 
 def holed(height=0.85):
@@ -78,14 +78,14 @@ def test_no_prediction_is_asked_for_a_small_hole_and_a_wild_one_is_ignored():
 
 def test_an_island_is_joined():
     mended = mend(without(ball(), lambda centres: (centres[:, 2] > 0.8) & (centres[:, 2] < 0.96)))
-    assert (mended.counts["holes"], mended.counts["islands"], survey(mended.solid).pieces) == (1, 1, 1)
+    assert (mended.counts["holes"], mended.counts["islands"], diagnose(mended.solid).pieces) == (1, 1, 1)
     assert solid_volume(mended.solid) == pytest.approx(solid_volume(ball()), rel=0.003)
 
 
 def test_a_limb_that_was_cut_through_is_joined():
     rod = mesh_of(Manifold.cylinder(4, 0.3, quality=24), 0.1)
     solid = mend(without(rod, lambda centres: np.abs(centres[:, 2] - 2) < 0.3)).solid
-    assert survey(solid).pieces == 1
+    assert diagnose(solid).pieces == 1
     assert solid_volume(solid) == pytest.approx(solid_volume(rod), rel=0.03)
 
 
@@ -128,7 +128,7 @@ def test_faults_are_repaired_and_counted(spoil, key):
 
 
 def test_a_small_part_that_touches_is_no_crumb():
-    assert survey(mend(together(holed(), ball(0, 0.02, (0, 0, -1)))).solid).pieces == 2
+    assert diagnose(mend(together(holed(), ball(0, 0.02, (0, 0, -1)))).solid).pieces == 2
 
 
 def test_bodies_that_share_an_edge_keep_their_faces():

@@ -14,7 +14,7 @@ from pointmend.synthesis.example import example_car
 from pointmend.synthesis.mixture import Mixture, MixtureConfig
 from pointmend.synthesis.pair import Batch
 from pointmend.training.learner import network_inputs
-from pointmend.training.objective import BAND, restoration_loss
+from pointmend.training.objective import DISTANCE_CLAMP, restoration_loss
 
 KINDS = ("crop", "deform", "view", "views", "occlusion", "whole")
 
@@ -100,7 +100,7 @@ def test_the_surface_loss_is_least_for_the_true_field(car):
     true = torch.tensor(np.stack(true)).float()
 
     def terms(shift):
-        field = FieldValues(places, (true - SKIN + shift).clamp(-BAND, BAND), NEAR - true.abs())
+        field = FieldValues(places, (true - SKIN + shift).clamp(-DISTANCE_CLAMP, DISTANCE_CLAMP), NEAR - true.abs())
         return restoration_loss(None, Prediction((batch.target,), batch.target, batch.target, field=field), batch)
 
     assert terms(0)["distance"] < 1e-5

@@ -7,7 +7,7 @@ from pointmend.geometry.frame import UP_AXES, up_direction
 from pointmend.synthesis.example import example_scan
 from pointmend.viewer.camera import cameras, view_axes
 from pointmend.viewer.colors import GREY, Swatch, colorings
-from pointmend.viewer.layout import Options, side_by_side
+from pointmend.viewer.layout import ViewOptions, side_by_side
 from pointmend.viewer.pose import guess_up, upright
 from pointmend.viewer.sample import PAGE, Detail
 
@@ -17,7 +17,7 @@ def laid_out(*clouds, detail=PAGE):
 
 
 def colored(*clouds, color="auto", reference=None, detail=PAGE):
-    found, mode = colorings(laid_out(*clouds, detail=detail), Options(color, reference, "z"))
+    found, mode = colorings(laid_out(*clouds, detail=detail), ViewOptions(color, reference, "z"))
     return found[mode], mode
 
 

@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-BENCHMARKS = "pcn, pcn-cars, shapenet55, shapenet34, unseen21, deform, occlusion, kitti, pfs, or meshes for any folder."
+BENCHMARK_HELP = (
+    "pcn, pcn-cars, shapenet55, shapenet34, unseen21, deform, occlusion, kitti, pfs, or meshes for any folder."
+)
 
 
 def command(
-    benchmark: Annotated[str, typer.Option(help=BENCHMARKS)],
+    benchmark: Annotated[str, typer.Option(help=BENCHMARK_HELP)],
     data: Annotated[Path, typer.Option(help="The benchmark's folder, as it is downloaded.")],
     model: Annotated[
         str, typer.Option(help="A shipped model, a weights file or a run's folder; none scores the inputs themselves.")

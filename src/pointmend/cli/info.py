@@ -23,9 +23,9 @@ def command(
     left_out, faces = cloud.metadata["non_finite"], 0 if cloud.faces is None else len(cloud.faces)
     solid = None
     if faces:
-        from pointmend.meshing.solid import survey
+        from pointmend.meshing.solid import diagnose
 
-        solid = survey(cloud)
+        solid = diagnose(cloud)
     if as_json:
         facts = {"points": len(cloud), "bbox_min": low, "bbox_max": high, "attributes": list(cloud.attributes)}
         print(json.dumps(facts | {"non_finite": left_out, "faces": faces} | (solid._asdict() if solid else {})))

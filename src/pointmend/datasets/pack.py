@@ -16,7 +16,7 @@ from pointmend.datasets.folder import shape_arrays
 from pointmend.errors import PointmendError
 
 FORMAT_VERSION = 1
-LEVELS = 2**16 - 1  # steps along the longest side of a mesh's box
+GRID_STEPS = 2**16 - 1  # steps along the longest side of a mesh's box
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class PackedShape:
     @classmethod
     def of(cls, name: str, category: str, mesh: PointCloud) -> "PackedShape":
         offsets = mesh.positions - mesh.positions.min(axis=0)
-        vertices = np.rint(offsets / (offsets.max() or 1) * LEVELS).astype(np.uint16)
+        vertices = np.rint(offsets / (offsets.max() or 1) * GRID_STEPS).astype(np.uint16)
         return cls(name, category, vertices, (np.empty((0, 3)) if mesh.faces is None else mesh.faces).astype(np.uint32))
 
     def mesh(self) -> PointCloud:
-        return PointCloud(self.vertices / LEVELS, faces=self.faces.astype(np.int64))
+        return PointCloud(self.vertices / GRID_STEPS, faces=self.faces.astype(np.int64))
 
     def digest(self) -> str:
         return hashlib.sha256(b"%d " % len(self.vertices) + self.vertices.tobytes() + self.faces.tobytes()).hexdigest()

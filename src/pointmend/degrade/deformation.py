@@ -7,7 +7,7 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.geometry.surface import unit
 
-CHUNK = 16384
+POINTS_AT_ONCE = 16384
 
 
 @dataclass(frozen=True)
@@ -50,5 +50,5 @@ class GaborField:
 
 def deform(cloud: PointCloud, field: GaborField) -> PointCloud:
     """Move a cloud that lies in the unit sphere by the field."""
-    parts = np.array_split(cloud.positions, len(cloud) // CHUNK + 1)
+    parts = np.array_split(cloud.positions, len(cloud) // POINTS_AT_ONCE + 1)
     return replace(cloud, positions=np.concatenate([part + field(part) for part in parts]))

@@ -18,7 +18,7 @@ from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import as_points, has_faces, unit
 from pointmend.geometry.visibility import visible_surface
 
-MESH_POINTS = 8192
+DEFAULT_POINTS = 8192
 MOST_MESH_SAMPLES = 5_000_000
 SENSOR_DISTANCE = 2.5  # in radii
 LIDAR_GAP = 4.0
@@ -65,7 +65,7 @@ def extent_of(shape: PointCloud) -> Frame:
     """The unit sphere of a cloud, or of a mesh's surface. Its scale is what "the radius" means."""
     if not np.ptp(shape.positions, axis=0).any():
         raise PointmendError("all the points are identical")
-    return unit_sphere_frame(as_points(shape, MESH_POINTS, np.random.default_rng(0)).positions)
+    return unit_sphere_frame(as_points(shape, DEFAULT_POINTS, np.random.default_rng(0)).positions)
 
 
 def apply_damage(
@@ -79,7 +79,7 @@ def apply_damage(
     columns = np.roll([0, 1, 2], 1 - up_direction(up).argmax())
     shape = replace(shape, positions=shape.positions[:, columns])
     frame = extent_of(shape)
-    count = damage.points or (MESH_POINTS if has_faces(shape) else None)
+    count = damage.points or (DEFAULT_POINTS if has_faces(shape) else None)
 
     cloud = _measured(shape, damage, frame, rng, occluder)
     if damage.deform:
@@ -107,7 +107,9 @@ def _measured(
         raise PointmendError("a LiDAR scan needs a mesh; a depth scan also works on a cloud")
     # Enough of a mesh's points that the later steps leave as many as were asked for.
     thinning = math.log(damage.uneven) / (1 - 1 / damage.uneven) if damage.uneven > 1 else 1.0
-    count = math.ceil((damage.points or MESH_POINTS) * 1.5 * thinning / (1 - damage.crop) * (1 + damage.occlude)) + 64
+    count = (
+        math.ceil((damage.points or DEFAULT_POINTS) * 1.5 * thinning / (1 - damage.crop) * (1 + damage.occlude)) + 64
+    )
     if has_faces(shape) and count > MOST_MESH_SAMPLES:
         raise PointmendError(f"that needs {count:,} points on the mesh, and the limit is {MOST_MESH_SAMPLES:,}")
     if not (damage.scan or damage.occlude):

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from pointmend.metrics import Distances, nearest_distances
 
-NODES = 32768
+FIELD_NODES = 32768
 ROUNDING = 1e-3  # the bounds are summed in float32
 
 
@@ -26,7 +26,7 @@ class ReferenceSet:
     """Clouds prepared for exact searches. Beside the clouds it holds about 180 kB for each."""
 
     def __init__(
-        self, clouds: Sequence[np.ndarray], nodes: int = NODES, progress: Callable[[Sequence], Iterable] = iter
+        self, clouds: Sequence[np.ndarray], nodes: int = FIELD_NODES, progress: Callable[[Sequence], Iterable] = iter
     ) -> None:
         self.clouds = clouds
         self.low = np.min([cloud.min(axis=0) for cloud in clouds], axis=0).astype(np.float64)

@@ -9,9 +9,9 @@ from pointmend.geometry.axes import align, principal_axes
 from pointmend.ops.arrays import nearest_neighbors
 
 RMS_RADII = 2.5  # the unit of a frame found from the input
-NORMAL_POINTS = 10
-STARTS = 6
-ROUNDS = 6
+VOTE_NEIGHBORS = 10
+ALIGN_STARTS = 6
+ALIGN_ROUNDS = 6
 
 # By the axis that points up: the rotation whose rows are an upright object's x, y (up) and z.
 UP_AXES = {
@@ -89,16 +89,18 @@ def input_frame(points: np.ndarray) -> Frame:
 
 def _dominant_axes(points: np.ndarray) -> np.ndarray:
     """The three perpendicular directions that most normals and edges agree with."""
-    probes = points[: max(len(points) // 2, STARTS)]
-    variances, local = principal_axes(points[nearest_neighbors(probes, points, NORMAL_POINTS)[0]])
+    probes = points[: max(len(points) // 2, ALIGN_STARTS)]
+    variances, local = principal_axes(points[nearest_neighbors(probes, points, VOTE_NEIGHBORS)[0]])
     long, middle, short = np.sqrt(variances.T + 1e-12)
     overall = principal_axes(points)[1]
     votes = np.concatenate([local[:, 2], local[:, 0], overall]).T.copy()
     flatness, straightness = (1 - short / middle) ** 3 * middle / long, (1 - middle / long) ** 3
     weights = np.concatenate([flatness, straightness, np.full(3, 0.004 * len(probes))])
 
-    frames = np.concatenate([overall[None], local[np.argsort(-flatness[:64].round(3), kind="stable")[: STARTS - 1]]])
-    scores = np.array([align(axes, votes, weights, ROUNDS) for axes in frames])
+    frames = np.concatenate(
+        [overall[None], local[np.argsort(-flatness[:64].round(3), kind="stable")[: ALIGN_STARTS - 1]]]
+    )
+    scores = np.array([align(axes, votes, weights, ALIGN_ROUNDS) for axes in frames])
     return frames[np.argmax(scores >= scores.max() * (1 - 1e-3))]  # among equals the first, whatever the rounding
 
 

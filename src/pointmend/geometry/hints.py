@@ -10,9 +10,10 @@ from pointmend.geometry.surface import unit
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.ops.cpu.jit import compiled
 
-PIXELS = 64  # along a side of the range image
-WINDOW = 1.6  # the image's width over the scan's, which leaves room for what hides the rest of the object
-FARTHEST = 50.0  # in a frame's units: a sensor farther away looks the same, and would only cost float32 its precision
+RANGE_PIXELS = 64  # along a side of the range image
+RANGE_WINDOW = 1.6  # the image's width over the scan's, which leaves room for what hides the rest of the object
+# In a frame's units: a sensor farther away looks the same, and would only cost float32 its precision.
+FARTHEST_SENSOR = 50.0
 UNKNOWN, OWN, OTHER = range(3)  # what a pixel's ray met
 
 
@@ -56,7 +57,7 @@ class Hints:
             "ground": np.zeros(4),
             "sensor": np.zeros(3),
             "camera": np.zeros((2, 3)),
-            "ranges": np.zeros((PIXELS, PIXELS, 2), np.float32),
+            "ranges": np.zeros((RANGE_PIXELS, RANGE_PIXELS, 2), np.float32),
             "straighten": np.array(float(self.distorted)),
         }
         if self.box is not None:
@@ -72,20 +73,20 @@ class Hints:
 
 def _range_image(sensor: np.ndarray, own: np.ndarray, others: np.ndarray | None) -> dict[str, np.ndarray]:
     """The `ranges` and kinds of the sensor's returns. `camera` maps unit directions to -1 to 1 across the image."""
-    sensor = sensor * min(1, FARTHEST / max(float(np.linalg.norm(sensor)), 1e-9))
+    sensor = sensor * min(1, FARTHEST_SENSOR / max(float(np.linalg.norm(sensor)), 1e-9))
     axes = look_along(-sensor if sensor.any() else np.ones(3))
-    camera = axes[:2] / max(WINDOW * np.abs(unit(own - sensor) @ axes[:2].T).max(), 1e-9)
-    image = np.zeros((PIXELS, PIXELS, 2), np.float32)
+    camera = axes[:2] / max(RANGE_WINDOW * np.abs(unit(own - sensor) @ axes[:2].T).max(), 1e-9)
+    image = np.zeros((RANGE_PIXELS, RANGE_PIXELS, 2), np.float32)
     for kind, points in ((OTHER, others), (OWN, own)):
         if points is None:
             continue
         directions = unit(points - sensor)
-        pixels = (directions @ camera.T + 1) * (PIXELS / 2)
-        shown = (directions @ axes[2] > 0) & (np.abs(pixels - PIXELS / 2).max(axis=1) < PIXELS / 2 + 2)
+        pixels = (directions @ camera.T + 1) * (RANGE_PIXELS / 2)
+        shown = (directions @ axes[2] > 0) & (np.abs(pixels - RANGE_PIXELS / 2).max(axis=1) < RANGE_PIXELS / 2 + 2)
         if shown.sum() > 4:
-            ranges = nearest_ranges(pixels[shown], np.linalg.norm(points[shown] - sensor, axis=1), PIXELS)
+            ranges = nearest_ranges(pixels[shown], np.linalg.norm(points[shown] - sensor, axis=1), RANGE_PIXELS)
             met = np.isfinite(ranges)
-            image[met, 0], image[met, 1] = np.minimum(ranges[met], 2 * FARTHEST), kind
+            image[met, 0], image[met, 1] = np.minimum(ranges[met], 2 * FARTHEST_SENSOR), kind
     return {"sensor": sensor, "camera": camera, "ranges": image}
 
 

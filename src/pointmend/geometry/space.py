@@ -9,8 +9,8 @@ from pointmend.geometry.hints import nearest_ranges
 from pointmend.geometry.raycast import look_along
 from pointmend.geometry.surface import unit
 
-PIXELS = 192
-WINDOW = 2.5  # the image's width over the scan's
+SPACE_PIXELS = 192
+SPACE_WINDOW = 2.5  # the image's width over the scan's
 
 
 @dataclass(frozen=True)
@@ -19,21 +19,21 @@ class SeenSpace:
 
     sensor: np.ndarray  # (3,)
     camera: np.ndarray  # (3, 3): from a unit direction to pixels from the image's middle, and to its depth
-    ranges: np.ndarray  # (PIXELS, PIXELS), -inf where nothing returned
+    ranges: np.ndarray  # (SPACE_PIXELS, SPACE_PIXELS), -inf where nothing returned
 
     @classmethod
     def of(cls, sensor: np.ndarray, scan: np.ndarray, surroundings: np.ndarray | None) -> "SeenSpace":
         """From the (N, 3) returns of the object and, if they are known, the (M, 3) others."""
         towards = scan.mean(axis=0) - sensor
         camera = look_along(towards if towards.any() else np.ones(3))
-        camera[:2] *= PIXELS / 2 / max(WINDOW * np.abs(unit(scan - sensor) @ camera[:2].T).max(), 1e-12)
-        ranges = np.full((PIXELS, PIXELS), np.inf)
+        camera[:2] *= SPACE_PIXELS / 2 / max(SPACE_WINDOW * np.abs(unit(scan - sensor) @ camera[:2].T).max(), 1e-12)
+        ranges = np.full((SPACE_PIXELS, SPACE_PIXELS), np.inf)
         for points in (scan,) if surroundings is None else (scan, surroundings):
             image = unit(points - sensor) @ camera.T
-            shown = (image[:, 2] > 0) & (np.abs(image[:, :2]).max(axis=1) < PIXELS / 2)
+            shown = (image[:, 2] > 0) & (np.abs(image[:, :2]).max(axis=1) < SPACE_PIXELS / 2)
             if shown.sum() > 4:
                 own = nearest_ranges(
-                    image[shown, :2] + PIXELS / 2, np.linalg.norm(points[shown] - sensor, axis=1), PIXELS
+                    image[shown, :2] + SPACE_PIXELS / 2, np.linalg.norm(points[shown] - sensor, axis=1), SPACE_PIXELS
                 )
                 ranges = np.minimum(ranges, own)
         # The least of each pixel and its neighbours: only what is surely empty counts.
@@ -44,6 +44,6 @@ class SeenSpace:
         rays = points - self.sensor
         distance = np.maximum(np.sqrt(np.einsum("ni,ni->n", rays, rays)), 1e-12)
         x, y, depth = self.camera @ rays.T / distance
-        shown = (depth > 0) & (np.maximum(np.abs(x), np.abs(y)) < PIXELS / 2)
-        row, column = ((values + PIXELS / 2).clip(0, PIXELS - 1).astype(np.intp) for values in (x, y))
+        shown = (depth > 0) & (np.maximum(np.abs(x), np.abs(y)) < SPACE_PIXELS / 2)
+        row, column = ((values + SPACE_PIXELS / 2).clip(0, SPACE_PIXELS - 1).astype(np.intp) for values in (x, y))
         return np.where(shown, self.ranges[row, column] - distance, -np.inf)

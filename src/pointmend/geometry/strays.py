@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from pointmend.ops.arrays import nearest_neighbors
 
-NEIGHBORS = 8
+STRAY_NEIGHBORS = 8
 LINK = 2.0  # neighbours within this many typical neighbourhood radii are of one piece
 SMALL = 0.04  # a piece with less than this share of the points may be a stray
 GAP = 0.25  # and is one if it lies this many of the scan's radii from every larger piece
@@ -14,7 +14,7 @@ GAP = 0.25  # and is one if it lies this many of the scan's radii from every lar
 
 def pieces(points: np.ndarray) -> np.ndarray:
     """(N,) labels of the connected pieces of a cloud, by single linkage among nearest neighbours."""
-    nearest, gaps = nearest_neighbors(points, points, NEIGHBORS + 1)
+    nearest, gaps = nearest_neighbors(points, points, STRAY_NEIGHBORS + 1)
     rows, columns = np.nonzero(gaps <= LINK * np.median(gaps[:, -1]))
     links = coo_array((np.ones(len(rows), bool), (rows, nearest[rows, columns])), shape=(len(points),) * 2)
     return connected_components(links, directed=False)[1]

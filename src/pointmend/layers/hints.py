@@ -7,19 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pointmend.geometry.hints import OTHER, OWN, PIXELS
+from pointmend.geometry.hints import OTHER, OWN, RANGE_PIXELS
 from pointmend.layers.mlp import MLP
 from pointmend.layers.precision import full_precision
 
 OVERALL = 13
 LOCAL = 9
 SCAN_POINTS = 2048  # the most that the surface stage reads
-FAR = 100.0  # where padding lies, so that no search finds it
+PADDING = 100.0  # where padding lies, so that no search finds it
 
 
 def padded(scan: np.ndarray) -> np.ndarray:
     """An (N, 3) scan at the surface stage's size."""
-    return np.vstack([scan, np.full((SCAN_POINTS - len(scan), 3), FAR)])
+    return np.vstack([scan, np.full((SCAN_POINTS - len(scan), 3), PADDING)])
 
 
 class HintTensors(NamedTuple):
@@ -30,7 +30,7 @@ class HintTensors(NamedTuple):
     ground: Tensor  # (B, 4)
     sensor: Tensor  # (B, 3)
     camera: Tensor  # (B, 2, 3): from a unit direction to -1 to 1 across the range image
-    ranges: Tensor  # (B, PIXELS, PIXELS, 2): each ray's range, and what it met
+    ranges: Tensor  # (B, RANGE_PIXELS, RANGE_PIXELS, 2): each ray's range, and what it met
     straighten: Tensor  # (B,): 1 if the scan is said to be distorted
 
     @classmethod
@@ -56,8 +56,8 @@ class HintTensors(NamedTuple):
             heights = planes[..., :3] @ points.mT + planes[..., 3:]
             image = self.camera @ rays / distance[:, None]
         above, inside = heights[:, 0], heights[:, 1:].amin(dim=1)
-        row, column = ((image + 1) * (PIXELS / 2)).long().clamp(0, PIXELS - 1).unbind(dim=1)
-        met, kind = (plane.gather(1, row * PIXELS + column) for plane in self.ranges.flatten(1, 2).unbind(dim=-1))
+        row, column = ((image + 1) * (RANGE_PIXELS / 2)).long().clamp(0, RANGE_PIXELS - 1).unbind(dim=1)
+        met, kind = (plane.gather(1, row * RANGE_PIXELS + column) for plane in self.ranges.flatten(1, 2).unbind(dim=-1))
         shown = image.abs().amax(dim=1) < 1
         own, other, behind = (shown & (kind == OWN)).float(), (shown & (kind == OTHER)).float(), distance - met
         # Each length comes at a fine and a coarse scale, and saturates.

@@ -15,8 +15,8 @@ from pointmend.meshing.patch import Patch, over_rims
 from pointmend.meshing.topology import half_edges, pair_up
 
 ON_PLANE = 2e-6  # in working coordinates; several times the rounding of a float32 file
-LOWEST = 0.04  # an opening whose rim comes this near to the mesh's lowest point can be its underside
-FARTHEST = 0.6  # an object this far above the ground does not stand on it
+UNDERSIDE_HEIGHT = 0.04  # an opening whose rim comes this near to the mesh's lowest point can be its underside
+HIGHEST_HOVER = 0.6  # an object this far above the ground does not stand on it
 
 
 class Ground(NamedTuple):
@@ -33,7 +33,7 @@ class Ground(NamedTuple):
         """Whether the hole is a level opening at the bottom of a mesh whose lowest point has that height."""
         heights = self.heights(points[hole.rim])
         level = abs(unit(hole.facing) @ self.up) > 0.8
-        return bool(level and heights.min() < min(max(lowest, 0) + LOWEST, FARTHEST))
+        return bool(level and heights.min() < min(max(lowest, 0) + UNDERSIDE_HEIGHT, HIGHEST_HOVER))
 
 
 def press(patch: Patch, sag: np.ndarray, ground: Ground, holes: dict[int, Hole]) -> None:

@@ -18,12 +18,12 @@ from pointmend.meshing.topology import first_equal, used
 from pointmend.ops.arrays import nearest_neighbors
 
 # Lengths are in working coordinates, in which the object's size is 1.
-SMALLEST = 0.03  # the radius of the smallest opening that an object can stand on
+SMALLEST_OPENING = 0.03  # the radius of the smallest opening that an object can stand on
 ROUGHEST = 0.15  # how far a rim may stray from its plane, against its radius (both root mean squares)
 SLAB = 0.02  # rims within this distance of a plane lie in it
-UPRIGHT = 0.85  # the least cosine between a ground's normal and the given up direction
-MOST_POINTS = 20_000
-NEIGHBORS = 24
+LEAST_UP_COSINE = 0.85  # the least cosine between a ground's normal and the given up direction
+GROUND_SAMPLE = 20_000
+RIM_NEIGHBORS = 24
 CANDIDATES = 100
 
 
@@ -46,8 +46,10 @@ def find_ground(scan: PointCloud, up: Sequence[float] | np.ndarray | None = None
         faces = checked_faces(scan)
         extent = Extent.of(scan.positions[used(faces, len(scan))])
         plane = _under_mesh(extent.enter(scan.positions), faces, upward)
-    elif len(scan) > 2 * NEIGHBORS:
-        sample = scan.positions[np.random.default_rng(0).choice(len(scan), min(len(scan), MOST_POINTS), replace=False)]
+    elif len(scan) > 2 * RIM_NEIGHBORS:
+        sample = scan.positions[
+            np.random.default_rng(0).choice(len(scan), min(len(scan), GROUND_SAMPLE), replace=False)
+        ]
         sample = _without_strays(sample[first_equal(sample) == np.arange(len(sample))])
         extent = Extent.of(sample)
         plane = _under_points(extent.enter(sample), upward)
@@ -85,8 +87,8 @@ def _under_mesh(points: np.ndarray, faces: np.ndarray, up: np.ndarray | None) ->
             floor, heights = (rim @ joint).min(), vertices @ joint
             flat = np.std(rim @ joint) <= np.std(points[hole.rim] @ normal) + SLAB / 2
             stands = np.mean(heights < floor - SLAB / 2) < 0.002 and np.ptp(heights) > 2 * np.ptp(rim @ joint) + 1e-6
-            wide = np.sqrt(rim.var(axis=0).sum()) > SMALLEST
-            if flat and stands and wide and (up is None or joint @ up > UPRIGHT):
+            wide = np.sqrt(rim.var(axis=0).sum()) > SMALLEST_OPENING
+            if flat and stands and wide and (up is None or joint @ up > LEAST_UP_COSINE):
                 return np.append(joint, -floor)
     return None
 
@@ -98,13 +100,13 @@ def _without_strays(points: np.ndarray) -> np.ndarray:
 
 def _rim_points(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Which points have no neighbour in a wide sector of their tangent plane, and the usual spacing."""
-    nearest, distances = nearest_neighbors(points, points, NEIGHBORS + 1)
+    nearest, distances = nearest_neighbors(points, points, RIM_NEIGHBORS + 1)
     offsets = points[nearest[:, 1:]] - points[:, None]
     centred = offsets - offsets.mean(axis=1, keepdims=True)
     tangent = offsets @ np.linalg.eigh(centred.swapaxes(1, 2) @ centred)[1][:, :, 1:]
     angles = np.sort(np.arctan2(tangent[..., 0], tangent[..., 1]), axis=1)
     gaps = np.diff(angles, axis=1, append=angles[:, :1] + 2 * np.pi)
-    return gaps.max(axis=1) > 0.75 * np.pi, float(np.median(distances[:, -1]) * np.sqrt(np.pi / NEIGHBORS))
+    return gaps.max(axis=1) > 0.75 * np.pi, float(np.median(distances[:, -1]) * np.sqrt(np.pi / RIM_NEIGHBORS))
 
 
 def _under_points(points: np.ndarray, up: np.ndarray | None) -> np.ndarray | None:
@@ -115,8 +117,8 @@ def _under_points(points: np.ndarray, up: np.ndarray | None) -> np.ndarray | Non
         return None
     on_rim, spacing = _rim_points(points)
     planes = -hull.equations[np.argsort(-lengths(face_normals(points, hull.simplices)))]
-    planes = planes if up is None else planes[planes[:, :3] @ up > UPRIGHT]
-    best, widest, slab = None, np.pi * SMALLEST**2, max(spacing, SLAB / 2)
+    planes = planes if up is None else planes[planes[:, :3] @ up > LEAST_UP_COSINE]
+    best, widest, slab = None, np.pi * SMALLEST_OPENING**2, max(spacing, SLAB / 2)
     for plane in planes[:CANDIDATES]:
         heights = points @ plane[:3] + plane[3]
         rim = points[on_rim & (heights < slab)]

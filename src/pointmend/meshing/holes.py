@@ -13,11 +13,11 @@ from pointmend.meshing.crossing import crossing_pairs
 from pointmend.meshing.measures import area_vector, cone_volumes, dots, lengths
 from pointmend.meshing.topology import boundary_loops, components, loop_vertices, pair_up, pieces, sum_by
 
-CRUMB = 0.002  # share of the area below which a floating piece is a crumb
+CRUMB_AREA = 0.002  # share of the area below which a floating piece is a crumb
 SCRAP = 0.03  # the same for a sheet, which encloses nothing
 SHEET = 0.7  # a piece is a sheet if it casts a shadow of this share of its area
 FEWEST_ISLAND_FACES = 3
-FEWEST_FACES = 4  # of a part
+FEWEST_PART_FACES = 4
 TOUCHING = 4e-3  # in working coordinates
 
 
@@ -70,12 +70,12 @@ def find_holes(
     hosts = _hosts(points, holes, [shore for shore in shores.values() if sizes[shore.piece] >= FEWEST_ISLAND_FACES])
     islands = np.isin(np.arange(len(areas)), list(hosts))
 
-    crumbs = ~islands & (areas < np.where(sheets, SCRAP, CRUMB) * areas.sum()) & (areas < areas.max())
+    crumbs = ~islands & (areas < np.where(sheets, SCRAP, CRUMB_AREA) * areas.sum()) & (areas < areas.max())
     parts = crumbs & ~sheets
     if settled:
-        crumbs &= np.isin(np.arange(len(areas)), [hole.piece for hole in holes]) & sheets | (sizes < FEWEST_FACES)
+        crumbs &= np.isin(np.arange(len(areas)), [hole.piece for hole in holes]) & sheets | (sizes < FEWEST_PART_FACES)
     else:
-        crumbs[_attached(points, faces, labels, parts & (sizes >= FEWEST_FACES), ~crumbs)] = False
+        crumbs[_attached(points, faces, labels, parts & (sizes >= FEWEST_PART_FACES), ~crumbs)] = False
     crumbs[[piece for piece, host in hosts.items() if crumbs[host.piece]]] = True
 
     inverted = _inside_out(points, faces, labels, holes, ~crumbs & ~islands & (not settled), areas)
@@ -139,7 +139,7 @@ def _hosts(points: np.ndarray, holes: list[Hole], shores: list[Hole]) -> dict[in
 def _inside_out(
     points: np.ndarray, faces: np.ndarray, labels: np.ndarray, holes: list[Hole], bodies: np.ndarray, areas: np.ndarray
 ) -> np.ndarray:
-    """Which pieces look inwards, judged with a cone over each hole. A cavity within another body rightly does."""
+    """Which pieces look inwards, by their signed volume with a cone over each hole. A cavity rightly does."""
     volumes = np.bincount(labels, cone_volumes(points, faces))
     for hole in holes:
         volumes[hole.piece] += hole.centre @ hole.facing / 3

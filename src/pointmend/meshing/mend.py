@@ -27,7 +27,7 @@ MOST_LOST = 0.025  # the share of the faces that this may cost
 MOST_BLAMED = 100  # with more faults than this, the trouble is not at the rim
 MOST_CRUMBS = 0.08  # the share of the area that may be dropped as crumbs
 MOST_CROSSING = 0.005  # the share that may be faulty patches, in a mesh that crosses itself
-THINNEST = 1e-7  # in working coordinates: less volume than this is two sheets on each other
+LEAST_VOLUME = 1e-7  # in working coordinates: less volume than this is two sheets on each other
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def _assembled(mesh: PointCloud, extent: Extent, points: np.ndarray, faces: np.n
 
 
 def _is_solid(points: np.ndarray, faces: np.ndarray) -> bool:
-    return is_watertight(faces) and volume(points, faces) > THINNEST
+    return is_watertight(faces) and volume(points, faces) > LEAST_VOLUME
 
 
 def _ground_under(points: np.ndarray, extent: Extent, ground: Sequence[float] | np.ndarray) -> Ground:

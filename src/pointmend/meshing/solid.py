@@ -11,7 +11,7 @@ from pointmend.meshing.measures import volume
 from pointmend.meshing.topology import components, first_equal, half_edges, is_watertight, pair_up, proper, used
 
 
-class Survey(NamedTuple):
+class Diagnosis(NamedTuple):
     closed: bool
     holes: int
     pieces: int
@@ -33,7 +33,7 @@ def is_closed(points: np.ndarray, faces: np.ndarray) -> bool:
     return is_watertight(faces) and volume(points, faces) > 0
 
 
-def survey(mesh: PointCloud) -> Survey:
+def diagnose(mesh: PointCloud) -> Diagnosis:
     """What a slicer would find. Equal vertices count as one, unless the mesh is closed as it stands."""
     points, faces = mesh.positions, checked_faces(mesh)
     if not is_watertight(faces):
@@ -42,8 +42,8 @@ def survey(mesh: PointCloud) -> Survey:
     start, end = half_edges(faces)
     count = len(np.unique(components(len(points), start, end)[used(faces, len(points))]))
     if is_closed(points, faces):
-        return Survey(True, 0, count, volume(points, faces))
+        return Diagnosis(True, 0, count, volume(points, faces))
     # The independent cycles of the boundary, which can be counted however the faces are turned.
     opened = pair_up(faces)[1] == 1
     cycles = opened.sum() - len(points) + components(len(points), start[opened], end[opened]).max() + 1
-    return Survey(False, int(cycles), count, None)
+    return Diagnosis(False, int(cycles), count, None)

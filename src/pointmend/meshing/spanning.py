@@ -9,8 +9,8 @@ from pointmend.geometry.surface import unit
 from pointmend.meshing.edits import difference, dot, normal
 from pointmend.ops.cpu.jit import compiled
 
-MOST_CORNERS = 240  # the search is cubic, so a longer rim is spanned at every few corners first
-COMPACT = 0.005  # the weight of squared edge lengths against area, which settles the ties in a flat hole
+MOST_RIM_CORNERS = 240  # the search is cubic, so a longer rim is spanned at every few corners first
+EDGE_WEIGHT = 0.005  # the weight of squared edge lengths against area, which settles the ties in a flat hole
 
 
 def span(points: np.ndarray, rims: list[np.ndarray]) -> np.ndarray:
@@ -47,10 +47,10 @@ def tube(points: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _span_loop(points: np.ndarray, loop: np.ndarray, piers: np.ndarray) -> np.ndarray:
-    if len(loop) <= MOST_CORNERS:
+    if len(loop) <= MOST_RIM_CORNERS:
         return loop[_least_area(points[loop])]
-    corners = np.linspace(0, len(loop) - 1, MOST_CORNERS).astype(np.int64)
-    corners = np.union1d(corners, np.flatnonzero(np.isin(loop, piers))[: 2 * MOST_CORNERS])
+    corners = np.linspace(0, len(loop) - 1, MOST_RIM_CORNERS).astype(np.int64)
+    corners = np.union1d(corners, np.flatnonzero(np.isin(loop, piers))[: 2 * MOST_RIM_CORNERS])
     bays = [_span_loop(points, loop[a : b + 1], piers[:0]) for a, b in pairwise(corners) if b > a + 1]
     return np.concatenate([loop[corners][_least_area(points[loop[corners]])], *bays])
 
@@ -71,7 +71,7 @@ def _least_area(outline: np.ndarray) -> np.ndarray:
                     if cost < best:
                         best, apexes[first, last] = cost, apex
             chord = difference(outline, first, last)
-            costs[first, last] = costs[last, first] = best + COMPACT * dot(chord, chord)
+            costs[first, last] = costs[last, first] = best + EDGE_WEIGHT * dot(chord, chord)
     faces, chords = np.empty((count - 2, 3), np.int64), [(0, count - 1)]
     for face in range(count - 2):
         first, last = chords.pop()

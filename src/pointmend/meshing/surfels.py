@@ -12,11 +12,11 @@ from pointmend.ops.arrays import nearest_neighbors
 
 MOST_PROBED = 1 << 20
 PROBE_NEIGHBORS = 24
-FLAT = 0.07  # a neighbourhood shows a surface if its least variance is below this share of its middle one
-NEIGHBORS = 12
+FLAT_VARIANCE = 0.07  # a neighbourhood shows a surface if its least variance is below this share of its middle one
+SURFEL_NEIGHBORS = 12
 SLAB_NEIGHBORS = 36
 SPARSEST = 5.0  # the radius of a neighbourhood beyond which it is no surface at this resolution
-CHUNK = 1 << 15
+SURFELS_AT_ONCE = 1 << 15
 
 
 class Surfels(NamedTuple):
@@ -43,7 +43,7 @@ def resolution(points: np.ndarray) -> tuple[float, float]:
     while len(sample) > 20 * PROBE_NEIGHBORS:
         nearest, gaps = nearest_neighbors(sample[:2000], sample, PROBE_NEIGHBORS)
         variances = principal_axes(sample[nearest])[0]
-        if np.mean(variances[:, 2] < FLAT * variances[:, 1]) > 0.4:
+        if np.mean(variances[:, 2] < FLAT_VARIANCE * variances[:, 1]) > 0.4:
             return 0.6 * float(np.median(gaps[:, -1])), float(np.sqrt(np.quantile(variances[:, 2], 0.4)))
         sample = sample[: len(sample) // 2]
     return np.inf, np.inf
@@ -60,7 +60,7 @@ def surfels(
     cells, counts = np.unique(cells, return_inverse=True, return_counts=True)[1:]
     points = sum_by(cells, places, len(counts)) / counts[:, None]
     weights = np.minimum(counts / np.median(counts), 1.5)
-    nearest, gaps = nearest_neighbors(points, points, NEIGHBORS)
+    nearest, gaps = nearest_neighbors(points, points, SURFEL_NEIGHBORS)
     facing, offsets, variances = _planes(points, points, weights, nearest)
     heights = dots(offsets, facing)
     points += facing * heights.clip(-3 * noise, 3 * noise)[:, None]
@@ -101,8 +101,8 @@ def slabs(discs: Surfels, thin: np.ndarray) -> tuple[Surfels, np.ndarray]:
 def _planes(centres: np.ndarray, points: np.ndarray, weights: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     """(3, C, 3): the normal of each centre's (C, K) neighbours, the way to their mean, and their variances."""
     facing, offsets, variances = planes = np.empty((3, len(centres), 3))
-    for start in range(0, len(centres), CHUNK):
-        rows = slice(start, start + CHUNK)
+    for start in range(0, len(centres), SURFELS_AT_ONCE):
+        rows = slice(start, start + SURFELS_AT_ONCE)
         around, shares = points[nearest[rows]] - centres[rows, None], weights[nearest[rows]]
         shares /= shares.mean(axis=1, keepdims=True)
         offsets[rows] = np.einsum("nk,nki->ni", shares, around) / nearest.shape[1]

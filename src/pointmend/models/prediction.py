@@ -36,7 +36,7 @@ class FieldValues(NamedTuple):
 
 
 SKIN = 0.015  # gives sheets an inside
-NEAR = 0.05
+NEAR = 0.05  # confidence is the probability that a point lies this near to the true surface
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.attention import Block, SelfAttention
-from pointmend.layers.hints import FAR, LOCAL, OVERALL, HintTensors
+from pointmend.layers.hints import LOCAL, OVERALL, PADDING, HintTensors
 from pointmend.layers.mlp import MLP
 from pointmend.models.prediction import FieldValues
 from pointmend.ops import gather, nearest_neighbors
 
 CELLS = 16  # along each side of the finest grid
-MARGIN = 0.16  # around the clouds, in the object's radius
-THINNEST = 0.3  # the grid's shortest side, over its longest
-NEAREST = 4
+GRID_MARGIN = 0.16  # around the clouds, in the object's radius
+LEAST_ASPECT = 0.3  # the grid's shortest side, over its longest
+NEAREST_POINTS = 4
 MOMENTS = 11  # for each cloud in a cell: see `_binned`
-PROBES = (640, 256, 384)  # places at which training reads the field: near the prior, near the scan, and anywhere
+# Places at which training reads the field: near the prior, near the scan, and anywhere.
+TRAINING_PROBES = (640, 256, 384)
 
 
 class Encoding(NamedTuple):
@@ -93,16 +94,18 @@ class SurfaceNet(nn.Module):
         self.register_buffer("cells", torch.cartesian_prod(steps, steps, steps), False)
         self.register_buffer("corners", torch.cartesian_prod(*[torch.arange(2)] * 3), False)
         # Fixed, so that validation repeats. The clouds that they are added to differ in every sample.
-        self.register_buffer("scatter", torch.randn(sum(PROBES), 3, generator=torch.Generator().manual_seed(0)), False)
+        self.register_buffer(
+            "scatter", torch.randn(sum(TRAINING_PROBES), 3, generator=torch.Generator().manual_seed(0)), False
+        )
 
     def forward(self, scan: Tensor, prior: Tensor, log_error: Tensor, hints: HintTensors) -> FieldValues:
         """The field at places for training. They follow the inputs alone: following the truth would give it away."""
         encoding = self.encode(scan, prior, log_error, hints)
-        to_prior, to_scan, anywhere = self.scatter.split(PROBES)
-        spread = torch.linspace(0.015, 0.11, PROBES[0], device=scan.device)[:, None] * encoding.radius
-        rows = torch.linspace(0, prior.shape[1] - 1, PROBES[0], device=scan.device).long()
-        own = scan[:, torch.arange(PROBES[1], device=scan.device) % scan.shape[1]]
-        own = torch.where(own < FAR, own, scan[:, :1])
+        to_prior, to_scan, anywhere = self.scatter.split(TRAINING_PROBES)
+        spread = torch.linspace(0.015, 0.11, TRAINING_PROBES[0], device=scan.device)[:, None] * encoding.radius
+        rows = torch.linspace(0, prior.shape[1] - 1, TRAINING_PROBES[0], device=scan.device).long()
+        own = scan[:, torch.arange(TRAINING_PROBES[1], device=scan.device) % scan.shape[1]]
+        own = torch.where(own < PADDING, own, scan[:, :1])
         places = [
             prior[:, rows] + to_prior * spread,
             own + 0.035 * encoding.radius * to_scan,
@@ -116,8 +119,8 @@ class SurfaceNet(nn.Module):
             low, high = prior.quantile(prior.new_tensor([0.004, 0.996]), dim=1, keepdim=True)
             centre = (low + high) / 2
             radius = (prior - centre).norm(dim=-1, keepdim=True).quantile(0.99, dim=1, keepdim=True).clamp_min(0.2)
-            half = (high - low) / 2 + MARGIN * radius
-            half = half.maximum(THINNEST * half.amax(dim=-1, keepdim=True))
+            half = (high - low) / 2 + GRID_MARGIN * radius
+            half = half.maximum(LEAST_ASPECT * half.amax(dim=-1, keepdim=True))
             doubt = log_error[..., None] - radius.log() + 3.2
             clouds = (
                 _binned((scan - centre) / half, torch.ones_like(scan[..., :1])),
@@ -195,7 +198,7 @@ def _binned(points: Tensor, values: Tensor) -> Tensor:
 
 def _offsets(places: Tensor, cloud: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """From each place to its nearest points: their weighted mean offset (B, Q, 3), three lengths, and their indices."""
-    nearest = nearest_neighbors(places, cloud, NEAREST)
+    nearest = nearest_neighbors(places, cloud, NEAREST_POINTS)
     offsets = (gather(cloud, nearest) - places[:, :, None]) / radius[..., None]
     squares = offsets.square().sum(dim=-1)
     weights = 1 / (squares + 4e-4)

@@ -15,8 +15,8 @@ from pointmend.meshing.measures import lengths, vertex_normals, volume
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.scene.pieces import gaps_to
 
-CRUMB = 0.02  # of the volume: a smaller piece that a cut leaves is dropped
-APART = 5e-6  # of the size: the least distance between vertices
+CRUMB_VOLUME = 0.02  # of the volume: a smaller piece that a cut leaves is dropped
+VERTEX_GAP = 5e-6  # of the size: the least distance between vertices
 NOTABLE = 0.1  # of the volume: a larger loss gets a warning
 HOVERS = (0.05, 2.0)  # of an object's height: the gaps above its ground that are closed
 
@@ -84,7 +84,7 @@ def _solid(mesh: PointCloud) -> Manifold:
 
 def _unpinched(points: np.ndarray) -> np.ndarray:
     """The vertices, with those that a cut left almost in one place moved apart, lest readers join them."""
-    step, rng = APART * np.ptp(points, axis=0).max(), np.random.default_rng(0)
+    step, rng = VERTEX_GAP * np.ptp(points, axis=0).max(), np.random.default_rng(0)
     for _ in range(10):
         close = nearest_neighbors(points, points, 2)[1][:, 1] < step
         if not close.any():
@@ -95,7 +95,7 @@ def _unpinched(points: np.ndarray) -> np.ndarray:
 
 def _as_cut(mesh: PointCloud, solid: Manifold) -> PointCloud:
     """The solid with the mesh's attributes, and with its report brought up to date."""
-    parts = [part.to_mesh64() for part in solid.decompose() if abs(part.volume()) > CRUMB * solid.volume()]
+    parts = [part.to_mesh64() for part in solid.decompose() if abs(part.volume()) > CRUMB_VOLUME * solid.volume()]
     parts = parts or [solid.to_mesh64()]
     starts = np.cumsum([0, *(len(part.vert_properties) for part in parts[:-1])])
     points = np.concatenate([part.vert_properties for part in parts])

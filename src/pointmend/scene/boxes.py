@@ -15,7 +15,7 @@ from pointmend.restoration.options import Options, box_in
 from pointmend.scene.files import is_path, naming, parse_json, read_text
 from pointmend.scene.masks import Segment, as_id, check_count
 
-MARGIN = 0.02  # of a box's half sizes: labels are tight, and returns are noisy
+BOX_MARGIN = 0.02  # of a box's half sizes: labels are tight, and returns are noisy
 FORM = '[{"id": 1, "box": [X, Y, Z, DX, DY, DZ, DEGREES]}, ...]'
 
 Named = list[tuple[int | str, Any]]
@@ -55,7 +55,7 @@ def placed(values: np.ndarray, up: str | None) -> Box:
 
 def _inside(points: np.ndarray, box: Box) -> np.ndarray:
     rows = np.flatnonzero(np.abs(points[:, 0] - box.centre[0]) < 2 * box.half_sizes.max())
-    return rows[(np.abs((points[rows] - box.centre) @ box.axes.T) <= (1 + MARGIN) * box.half_sizes).all(axis=1)]
+    return rows[(np.abs((points[rows] - box.centre) @ box.axes.T) <= (1 + BOX_MARGIN) * box.half_sizes).all(axis=1)]
 
 
 def _checked(name: int | str, given: Any, up: str | None) -> np.ndarray:

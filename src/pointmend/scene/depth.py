@@ -17,7 +17,7 @@ from pointmend.scene.files import IMAGE_SUFFIXES, as_array, check_pixels, is_pat
 INTEGER_SCALE = 0.001
 NEAREST, FARTHEST = 0.15, 5.0  # metres: the median depth of a depth camera's frame of objects
 OUTDOORS = 100.0  # metres: the same for a street, whose depths also span a wide range
-NARROWEST = 17  # a narrower array is a table of points
+NARROWEST_IMAGE = 17  # a narrower array is a table of points
 
 
 def read_depth(
@@ -76,7 +76,7 @@ def is_depth_file(path: Path) -> bool:
 
 def is_depth_shape(shape: tuple[int, ...]) -> bool:
     sides = [side for side in shape if side != 1]
-    return len(sides) == 2 and min(sides) >= NARROWEST
+    return len(sides) == 2 and min(sides) >= NARROWEST_IMAGE
 
 
 def paint(frame: PointCloud, picture: Any) -> None:

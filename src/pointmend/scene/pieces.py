@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from pointmend.ops.arrays import nearest_neighbors
 
-NEIGHBORS = 12
+LINK_NEIGHBORS = 12
 SPACINGS, NOISES = 2.5, 4.0  # points are linked within this many spacings, or standard deviations if that is more
 MOST_CELLS = 40_000
 
@@ -31,7 +31,7 @@ class Pieces:
         while len(first) > MOST_CELLS:
             link *= 1.1 * np.sqrt(len(first) / MOST_CELLS)
             first, cells = voxels(points, link / 2)
-        nearest, gaps = nearest_neighbors(points[first], points[first], NEIGHBORS)
+        nearest, gaps = nearest_neighbors(points[first], points[first], LINK_NEIGHBORS)
         rows, columns = np.nonzero(gaps <= link)
         links = coo_array((np.ones(len(rows), bool), (rows, nearest[rows, columns])), shape=(len(first),) * 2)
         labels = connected_components(links, directed=False)[1]

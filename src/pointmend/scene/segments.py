@@ -8,21 +8,21 @@ from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.scan import FEWEST_POINTS
 from pointmend.scene.masks import MOST_OBJECTS, Segment
 from pointmend.scene.pieces import Pieces, ball, gaps_to
-from pointmend.scene.supports import ON_PLANE, Support
+from pointmend.scene.supports import INLIER_SIGMAS, Support
 from pointmend.scene.survey import Survey
 
 OVERHANG = 0.15  # of the support's width: how far things are followed beyond its outline
 CORE = 2.0  # in the support's thickness: points are clustered above this, where its ripple does not link them
-LOWEST = 4.0  # in the same: a thing that is mostly lower is a cable, a mat or a bend in the table
+LEAST_HEIGHT = 4.0  # in the same: a thing that is mostly lower is a cable, a mat or a bend in the table
 FRAGMENT = 0.25  # a piece with under this share of a neighbour's points may be a part of it
 CONTINUED = 0.5  # a mask's piece is the edge of something else if this share of the points at it are unmasked
 LITTER = 0.04  # of the median thing's points
-JUDGED = 20_000  # points by which the planes are compared
+PLANE_SAMPLE = 20_000  # points by which the planes are compared
 
 
 def find_objects(survey: Survey, planes: list[Support]) -> tuple[list[Segment], Support]:
     """The separate things on the plane that is most like a table, the largest first; and that plane."""
-    step = len(survey.points) // JUDGED + 1
+    step = len(survey.points) // PLANE_SAMPLE + 1
     few = np.sort(np.random.default_rng(0).permutation(len(survey.points))[::step])
     scores = np.zeros(len(planes))
     for number, support in enumerate(planes):
@@ -53,7 +53,7 @@ def find_objects(survey: Survey, planes: list[Support]) -> tuple[list[Segment], 
 
 def _things(survey: Survey, rows: np.ndarray, support: Support, planes: list[Support], fewest: int) -> list[np.ndarray]:
     """The rows, among those given, of each thing over the support."""
-    thickness = np.maximum(support.thickness, ON_PLANE * survey.noise)
+    thickness = np.maximum(support.thickness, INLIER_SIGMAS * survey.noise)
     rows = rows[(heights(survey.points[rows], support.plane) > thickness[rows]) & ~survey.flying[rows]]
     rows = rows[support.outline.beyond(survey.points[rows]) < OVERHANG * np.sqrt(support.outline.area)]
     middle = support.points.mean(axis=0)
@@ -66,7 +66,7 @@ def _things(survey: Survey, rows: np.ndarray, support: Support, planes: list[Sup
         return []
     pieces = Pieces.of(survey.points[rows], float(np.median(survey.noise[rows])))
     above, counts = heights(pieces.points, support.plane), pieces.counts
-    tall = np.bincount(pieces.labels[pieces.cells], levels > LOWEST) > 0.3 * counts
+    tall = np.bincount(pieces.labels[pieces.cells], levels > LEAST_HEIGHT) > 0.3 * counts
     over = pieces.mean(support.outline.beyond(pieces.points) < pieces.link) > 0.5
     footless = pieces.least(above) > 2 * CORE * np.median(thickness[rows]) + pieces.link
     owners = _joined(pieces, pieces.points - np.outer(above, support.plane[:3]), counts >= fewest, footless)
@@ -95,7 +95,9 @@ def _is_off(survey: Survey, rows: np.ndarray, planes: list[Support]) -> np.ndarr
     """Which of the rows lie on none of the planes."""
     off, points = np.ones(len(rows), bool), survey.points[rows]
     for other in planes:
-        off &= np.abs(heights(points, other.plane)) > CORE * np.maximum(other.thickness, ON_PLANE * survey.noise[rows])
+        off &= np.abs(heights(points, other.plane)) > CORE * np.maximum(
+            other.thickness, INLIER_SIGMAS * survey.noise[rows]
+        )
     return off
 
 

@@ -10,12 +10,12 @@ from pointmend.meshing.measures import lengths
 from pointmend.scene.pieces import Pieces, ball
 from pointmend.scene.survey import Survey
 
-ON_PLANE = 3.0  # standard deviations
+INLIER_SIGMAS = 3.0  # standard deviations
 MOST_PLANES = 6
-SMALLEST = 0.03  # of the sample
+LEAST_PLANE_SHARE = 0.03  # of the sample
 FEWEST_INLIERS = 30
 LEVEL = 0.9  # the least cosine between a support's normal and the up axis, or another support's normal
-APART = 6.0  # in a plane's thickness: a nearer parallel plane is the same one, bent or with a mat on it
+PLANE_GAP = 6.0  # in a plane's thickness: a nearer parallel plane is the same one, bent or with a mat on it
 SUNK = 0.3  # an object with a larger share of its points under a plane does not stand on it; a mask's bleed is less
 
 
@@ -48,11 +48,11 @@ def find_planes(survey: Survey, usable: np.ndarray, up: np.ndarray | None) -> li
     """The large planes among the `usable` (N,) points, by sequential RANSAC. One may come twice, facing either way."""
     chosen = usable[survey.sample]
     rows, normals = survey.sample[chosen], survey.normals[chosen]
-    fewest, found = max(SMALLEST * len(rows), FEWEST_INLIERS), []
+    fewest, found = max(LEAST_PLANE_SHARE * len(rows), FEWEST_INLIERS), []
     for _ in range(MOST_PLANES):
         if len(rows) < fewest:
             break
-        points, tolerance = survey.points[rows], ON_PLANE * survey.noise[rows]
+        points, tolerance = survey.points[rows], INLIER_SIGMAS * survey.noise[rows]
         plane, on = largest_plane(points, normals, tolerance)
         if on.sum() < fewest:
             break
@@ -65,15 +65,17 @@ def find_planes(survey: Survey, usable: np.ndarray, up: np.ndarray | None) -> li
 
 def given_plane(survey: Survey, plane: np.ndarray) -> Support:
     """The user's ground. Where too little of it was seen, it lies under the whole frame."""
-    points, tolerance = survey.points[survey.sample], ON_PLANE * survey.noise[survey.sample]
+    points, tolerance = survey.points[survey.sample], INLIER_SIGMAS * survey.noise[survey.sample]
     on = np.abs(heights(points, plane)) < 2 * tolerance
-    if on.sum() < max(SMALLEST * len(points), FEWEST_INLIERS):
+    if on.sum() < max(LEAST_PLANE_SHARE * len(points), FEWEST_INLIERS):
         return Support(plane, points[on], Outline.of(points, plane[:3]), float(np.median(tolerance)), 1.0)
     return _support(plane, points[on], float(np.median(tolerance[on])), 1.0)
 
 
 def _support(plane: np.ndarray, points: np.ndarray, thickness: float, weight: float) -> Support:
-    pieces = Pieces.of(points, thickness / ON_PLANE)  # the plane also cuts through far things, which are not the table
+    pieces = Pieces.of(
+        points, thickness / INLIER_SIGMAS
+    )  # the plane also cuts through far things, which are not the table
     counts = pieces.counts
     points = points[(counts >= 0.1 * counts[0])[pieces.labels[pieces.cells]]]
     return Support(plane, points, Outline.of(points, plane[:3]), thickness, weight)
@@ -123,7 +125,7 @@ def _under(points: np.ndarray, main: Support, carriers: list[Support]) -> Suppor
     level = [main] if np.mean(above < -main.thickness) < 0.5 else []
     for other in carriers:
         rise = heights(centre, main.plane) - heights(centre, other.plane)
-        if other.plane[:3] @ main.plane[:3] < 0.98 or abs(rise) < APART * main.thickness:
+        if other.plane[:3] @ main.plane[:3] < 0.98 or abs(rise) < PLANE_GAP * main.thickness:
             continue
         # A plane can be fitted through the tops of clutter, but a shelf is seen right around the object's foot.
         foot = centre - heights(centre, other.plane) * other.plane[:3]
@@ -159,7 +161,7 @@ def local_ground(survey: Survey, support: Support, rows: np.ndarray, free: np.nd
     if len(above) < FEWEST_INLIERS:
         return plane, support.thickness
     shift = np.median(above)
-    spread = ON_PLANE * 1.48 * np.median(np.abs(above - shift))
+    spread = INLIER_SIGMAS * 1.48 * np.median(np.abs(above - shift))
     return plane - [0, 0, 0, shift], float(np.clip(spread, support.thickness / 2, 1.5 * support.thickness))
 
 
@@ -177,7 +179,7 @@ def resting_height(survey: Survey, rows: np.ndarray, ground: np.ndarray, thickne
     lower = survey.points[around[(above > 2 * thickness) & (above < low + thickness) & ~survey.flying[around]]]
     if len(lower) < FEWEST_INLIERS:
         return 0.0
-    pieces, footprint = Pieces.of(lower, thickness / ON_PLANE), Outline.of(own, ground[:3])
+    pieces, footprint = Pieces.of(lower, thickness / INLIER_SIGMAS), Outline.of(own, ground[:3])
     tops = [0.0]
     for label in np.flatnonzero(pieces.counts >= FEWEST_INLIERS):
         piece = pieces.points[pieces.labels == label]

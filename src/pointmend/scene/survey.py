@@ -14,7 +14,7 @@ SAMPLE = 6000
 RANGE_BINS = 6
 QUIETEST = 1e-3  # of the frame's radius: the noise that is assumed of a rendered frame
 GRAZING = 6.0  # the tangent of the steepest incidence at which neighbouring pixels are on one surface
-WINDOW = 2.0  # the width of an object's surroundings over its own
+SURROUNDINGS_WIDTH = 2.0  # the width of an object's surroundings over its own
 AROUND = 96  # cells along a side of that window, each of which keeps one return
 
 
@@ -81,7 +81,7 @@ class Survey:
         if self.sensor is None:
             return None
         axes = look_along(self.directions[rows].mean(axis=0) + 1e-12)
-        half = WINDOW * max(np.abs(self.directions[rows] @ axes[:2].T).max(), 1e-9)
+        half = SURROUNDINGS_WIDTH * max(np.abs(self.directions[rows] @ axes[:2].T).max(), 1e-9)
         shown = (self.directions @ axes[2] > np.sqrt(max(1 - 2 * half**2, 0))) & ~self.flying
         shown[rows] = False
         others = np.flatnonzero(shown)

@@ -12,7 +12,8 @@ from pointmend.ops.arrays import nearest_neighbors
 
 LEAST_GAP = 0.04  # in the object's unit sphere: surface nearer than this to the input does not count as unseen
 FOREIGN = 0.15  # in the object's unit sphere, a point this far from the surface is taken to be on something else
-DISTORTED = 0.01  # mean offset from the surface, after smoothing noise away, from which a scan counts as distorted
+# Mean offset from the surface, after smoothing noise away, from which a scan counts as distorted.
+DISTORTED_OFFSET = 0.01
 SMOOTHING = 8  # neighbours
 
 
@@ -64,7 +65,7 @@ def derive_labels(
     neighbors, gaps = nearest_neighbors(scan, scan, SMOOTHING)
     # Noise averages out among neighbours, and distortion does not.
     shift = offsets[neighbors].mean(axis=1) * ~foreign[:, None]
-    distorted = np.linalg.norm(shift[~foreign], axis=1).mean() > DISTORTED
+    distorted = np.linalg.norm(shift[~foreign], axis=1).mean() > DISTORTED_OFFSET
     covered = nearest_neighbors(target, surface[nearest[~foreign]], 1)[1][:, 0]
     return {
         "foreign": foreign,

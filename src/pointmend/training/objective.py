@@ -15,7 +15,7 @@ SQUARED = 2.0  # weight of the squared distance beside the distance: a far miss 
 COVERAGE = 0.6  # weight of the target-to-prediction term; the reverse term has the rest
 COARSE = 0.5  # weight of each stage before the last
 COARSE_TARGET = 3  # target points for each point of a coarse stage
-BAND = 0.08  # signed distances count up to this
+DISTANCE_CLAMP = 0.08  # signed distances count up to this
 SOFTNESS = 0.012  # the signed distance that makes one logit of being inside
 
 
@@ -94,9 +94,9 @@ def _field(field: FieldValues, labels: dict[str, Tensor]) -> dict[str, Tensor]:
     true = F.grid_sample(grids, places[:, None, None], padding_mode="border", align_corners=True)
     true = true.flatten(1) * DISTANCE_STEP
     wanted, logit = true - SKIN, -field.distance / SOFTNESS
-    miss = field.distance - wanted.clamp(-BAND, BAND)
+    miss = field.distance - wanted.clamp(-DISTANCE_CLAMP, DISTANCE_CLAMP)
     # Where the truth lies beyond the band, an answer that does too is nearly right.
-    miss = torch.where((wanted.abs() >= BAND) & (miss * wanted > 0), 0.1 * miss, miss)
+    miss = torch.where((wanted.abs() >= DISTANCE_CLAMP) & (miss * wanted > 0), 0.1 * miss, miss)
     inside, guessed = (-wanted / (0.3 * SOFTNESS)).sigmoid(), logit.sigmoid()
     # A soft intersection over union counts each object the same. Without it, thin ones would do best by vanishing.
     overlap = (inside * guessed).sum(dim=1) / (inside + guessed - inside * guessed).sum(dim=1).clamp_min(1)

@@ -12,7 +12,7 @@ from pointmend.synthesis.pair import Batch, Pair, PairSource
 from pointmend.training.recipe import Recipe
 
 ORDER, TRAINING, VALIDATION, NETWORK = range(4)  # the independent random streams
-ATTEMPTS = 3
+PAIR_ATTEMPTS = 3
 
 
 @lru_cache(maxsize=4)
@@ -22,7 +22,7 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 
 def draw(source: PairSource, index: int, rng: np.random.Generator) -> Pair:
     """A finite pair. Random damage can leave degenerate geometry, which is drawn again, with a warning."""
-    for _ in range(ATTEMPTS - 1):
+    for _ in range(PAIR_ATTEMPTS - 1):
         try:
             pair = source.pair(index, rng)
             if all(np.isfinite(values).all() for values in (pair.degraded, pair.target, *pair.labels.values())):

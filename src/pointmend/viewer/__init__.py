@@ -10,7 +10,7 @@ from pointmend.errors import PointmendError
 from pointmend.geometry.frame import check_up
 from pointmend.viewer.camera import check_fit
 from pointmend.viewer.colors import check_mode
-from pointmend.viewer.layout import Options, View, check_panel_count, side_by_side
+from pointmend.viewer.layout import View, ViewOptions, check_panel_count, side_by_side
 from pointmend.viewer.page import notebook_html, page_html
 from pointmend.viewer.sample import PAGE, PICTURE, Detail
 from pointmend.viewer.scene import scene_view
@@ -60,7 +60,7 @@ def save(
         overlay: Lay the first cloud, the scan, over those that overlap it.
     """
     check_viewable(path, panels=len(panels), color=color, has_reference=reference is not None, up=up, fit=fit)
-    _write(side_by_side(panels, _detail(path)), Options(color, reference, up, fit, overlay, reference_name), path)
+    _write(side_by_side(panels, _detail(path)), ViewOptions(color, reference, up, fit, overlay, reference_name), path)
 
 
 def save_preview(
@@ -68,7 +68,7 @@ def save_preview(
 ) -> None:
     """Write a titled scan beside its result, under one camera however little they overlap. `up` is as in `save`."""
     check_viewable(path, up=up)
-    _write(side_by_side([scan, result], _detail(path), together=True), Options(up=up), path)
+    _write(side_by_side([scan, result], _detail(path), together=True), ViewOptions(up=up), path)
 
 
 def save_scene(
@@ -85,7 +85,7 @@ def save_scene(
     `up` is as in `save`. With `metres`, volumes are given in mL, L or m³, and otherwise in the frame's units cubed.
     """
     check_viewable(path, up=up)
-    _write(scene_view(title, frame, objects, _detail(path), metres), Options(up=up), path)
+    _write(scene_view(title, frame, objects, _detail(path), metres), ViewOptions(up=up), path)
 
 
 def _detail(path: str | os.PathLike[str]) -> Detail:
@@ -95,7 +95,7 @@ def _detail(path: str | os.PathLike[str]) -> Detail:
     return DETAILS[suffix]
 
 
-def _write(view: View, options: Options, path: str | os.PathLike[str]) -> None:
+def _write(view: View, options: ViewOptions, path: str | os.PathLike[str]) -> None:
     with atomic_path(path) as draft:
         if draft.suffix.lower() == ".png":
             from pointmend.viewer.picture import picture  # pages and notebooks do without numba

@@ -11,7 +11,7 @@ from pointmend.viewer.pose import upright, within_sensor_range
 
 THREE_QUARTER_TURN = 35.0
 SCENE_TURN = 20.0  # from the sensor: enough to see new surface, and not yet a view of the frame's shadows
-GUESS_POINTS = 20_000
+VIEW_SAMPLE = 20_000
 
 
 @dataclass
@@ -88,7 +88,7 @@ def _holding(camera: OrbitCamera, panels: list[Panel]) -> OrbitCamera:
 
 def _angles(place: Place, panels: list[Panel], rotation: np.ndarray, is_scene: bool) -> tuple[float, float]:
     """Azimuth and elevation. Objects are seen from a little above, and flat things such as terrain from higher up."""
-    clouds = [panel.core[:: 1 + len(panel.core) // GUESS_POINTS] @ rotation.T for panel in panels if len(panel.core)]
+    clouds = [panel.core[:: 1 + len(panel.core) // VIEW_SAMPLE] @ rotation.T for panel in panels if len(panel.core)]
     if not clouds:
         return 0.0, 0.0
     sensor = rotation @ place.into(np.zeros(3) if place.sensor is None else place.sensor)

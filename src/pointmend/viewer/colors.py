@@ -9,7 +9,7 @@ from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import as_points
 from pointmend.viewer.layer import merge_duplicates
-from pointmend.viewer.layout import Options, Part, Place, View
+from pointmend.viewer.layout import Part, Place, View, ViewOptions
 from pointmend.viewer.sample import Sample, counted
 
 Color = tuple[int, int, int]
@@ -75,7 +75,7 @@ def check_mode(color: str, has_reference: bool) -> str:
     return mode
 
 
-def colorings(view: View, options: Options) -> tuple[dict[str, Coloring], str]:
+def colorings(view: View, options: ViewOptions) -> tuple[dict[str, Coloring], str]:
     """Every colouring that the view's clouds allow, and the name of the one that `options` ask for."""
     reference = options.reference
     mode = check_mode(options.color, reference is not None)

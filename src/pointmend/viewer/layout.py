@@ -94,7 +94,7 @@ class View:
 
 
 @dataclass
-class Options:
+class ViewOptions:
     """The arguments of `viewer.save`. A picture keeps them; on a page they set the controls."""
 
     color: str = "auto"

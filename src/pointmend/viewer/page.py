@@ -16,14 +16,14 @@ from pointmend.viewer import layer as drawing
 from pointmend.viewer.camera import at_same_scale, cameras
 from pointmend.viewer.colors import Coloring, colorings, height_scale, origin_codes, origin_swatches
 from pointmend.viewer.layer import Layer
-from pointmend.viewer.layout import Options, Panel, View, side_by_side
+from pointmend.viewer.layout import Panel, View, ViewOptions, side_by_side
 from pointmend.viewer.sample import NOTEBOOK
 from pointmend.viewer.scene import BOX_SIDES
 
 SCRIPTS = ("renderer.js", "camera.js", "markers.js", "page.js")
 
 
-def page_html(view: View, options: Options) -> str:
+def page_html(view: View, options: ViewOptions) -> str:
     """The whole page. It opens as `options` say, and offers every other colouring, up axis and fit."""
     options.check(view)
     found, mode = colorings(view, options)
@@ -56,7 +56,7 @@ def notebook_html(cloud: PointCloud) -> str:
     summary = f'<pre style="white-space:pre-wrap">{html.escape(repr(cloud))}</pre>'
     if not np.isfinite(cloud.positions).all(axis=1).any():
         return summary
-    page = html.escape(page_html(side_by_side([("", cloud)], NOTEBOOK), Options()))
+    page = html.escape(page_html(side_by_side([("", cloud)], NOTEBOOK), ViewOptions()))
     style = "width:100%;max-width:760px;height:480px;border:0"
     return f'{summary}<iframe title="Point cloud" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 

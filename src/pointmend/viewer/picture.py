@@ -11,7 +11,7 @@ from pointmend.viewer import lettering, raster
 from pointmend.viewer.camera import OrbitCamera, at_same_scale, cameras
 from pointmend.viewer.colors import Coloring, Swatch, colorings
 from pointmend.viewer.layer import BACKGROUND, INK
-from pointmend.viewer.layout import Options, Panel, View, side_by_side
+from pointmend.viewer.layout import Panel, View, ViewOptions, side_by_side
 from pointmend.viewer.sample import PICTURE
 
 MIN_SIDE, MAX_SIDE = 64, 4096
@@ -40,13 +40,13 @@ def render(
     width, height = (size, size) if isinstance(size, int) else size
     if not (min(width, height) >= MIN_SIDE and max(width, height) <= MAX_SIDE):
         raise PointmendError(f"a panel's sides must be {MIN_SIDE} to {MAX_SIDE} pixels, not {width} by {height}")
-    options = Options(color, reference, up, fit, overlay)
+    options = ViewOptions(color, reference, up, fit, overlay)
     return picture(side_by_side(panels, PICTURE), options, (width, height), azimuth, elevation)
 
 
 def picture(
     view: View,
-    options: Options,
+    options: ViewOptions,
     size: tuple[int, int] | None = None,
     azimuth: float | None = None,
     elevation: float | None = None,

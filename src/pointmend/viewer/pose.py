@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-GUESS_POINTS = 5_000
+UP_SAMPLE = 5_000
 RESTS, SINKS = 0.03, 0.15  # shares of the height: how near its floor a cloud ends, and how far a result may overshoot
 
 
@@ -46,8 +46,8 @@ def within_sensor_range(offset: np.ndarray, radius: float) -> bool:
 
 def _body(positions: np.ndarray) -> np.ndarray:
     """The (2, 3) bounds of a cloud without its isolated points and the tail of its noise."""
-    if len(positions) > GUESS_POINTS:
-        positions = np.random.default_rng(0).choice(positions, GUESS_POINTS, replace=False)
+    if len(positions) > UP_SAMPLE:
+        positions = np.random.default_rng(0).choice(positions, UP_SAMPLE, replace=False)
     positions = np.unique(positions, axis=0)
     if len(positions) > 50:
         spacing = KDTree(positions).query(positions, [8])[0][:, 0]

@@ -8,19 +8,19 @@ import numpy as np
 
 from pointmend.geometry.surface import face_normals
 
-Mesh = tuple[np.ndarray, np.ndarray]
+VerticesAndFaces = tuple[np.ndarray, np.ndarray]
 
 EDGE_LIMITS = (1 / 5, 1 / 10, 1 / 20, 1 / 40)  # shares of the diagonal, tried in turn
 
 
-def compact(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
+def compact(vertices: np.ndarray, faces: np.ndarray) -> VerticesAndFaces:
     """Without the vertices that no face uses."""
     used = np.zeros(len(vertices), bool)
     used[faces] = True
     return vertices[used], (np.cumsum(used) - 1)[faces]
 
 
-def subdivide(vertices: np.ndarray, faces: np.ndarray, max_faces: int) -> Mesh:
+def subdivide(vertices: np.ndarray, faces: np.ndarray, max_faces: int) -> VerticesAndFaces:
     """The same surface with short edges, since heights and distances are found at vertices and blended between them."""
     diagonal = float(np.linalg.norm(np.ptp(vertices[:, :3], axis=0)))
     for share in EDGE_LIMITS:
@@ -31,7 +31,7 @@ def subdivide(vertices: np.ndarray, faces: np.ndarray, max_faces: int) -> Mesh:
     return vertices, faces
 
 
-def _bisect(vertices: np.ndarray, faces: np.ndarray, longest: float, max_faces: int) -> Mesh | None:
+def _bisect(vertices: np.ndarray, faces: np.ndarray, longest: float, max_faces: int) -> VerticesAndFaces | None:
     """Longest-edge bisection. Both faces of a long edge cut it in the end, so a finished mesh has no cracks."""
     done: list[np.ndarray] = []
     while len(faces):
@@ -49,7 +49,7 @@ def _bisect(vertices: np.ndarray, faces: np.ndarray, longest: float, max_faces: 
     return vertices, np.vstack(done)
 
 
-def simplify(vertices: np.ndarray, faces: np.ndarray, max_faces: int) -> Mesh:
+def simplify(vertices: np.ndarray, faces: np.ndarray, max_faces: int) -> VerticesAndFaces:
     """Vertex clustering, on the finest grid that leaves at most `max_faces`. It opens no hole in a closed surface."""
     positions = vertices[:, :3] - vertices[:, :3].min(axis=0)
     area = np.linalg.norm(face_normals(positions, faces), axis=1).sum() / 2

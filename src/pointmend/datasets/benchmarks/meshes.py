@@ -23,7 +23,7 @@ DAMAGE = {
     "noise": Damage(noise=Length(0.02)),
     "clean": Damage(),
 }
-MESH_SUFFIXES = {".obj", ".off", ".stl", ".glb", ".gltf", ".ply"}
+SHAPE_SUFFIXES = {".obj", ".off", ".stl", ".glb", ".gltf", ".ply"}
 NOTE_SUFFIXES = {".txt", ".csv"}
 FEWEST_IN_TRUTH = 64
 
@@ -31,7 +31,7 @@ FEWEST_IN_TRUTH = 64
 def find_shapes(folder: Path) -> list[Path]:
     """The readable files below a folder. Beside meshes, text files are taken for licences and indexes."""
     paths = find_clouds(folder)
-    if any(path.suffix.lower() in MESH_SUFFIXES for path in paths):
+    if any(path.suffix.lower() in SHAPE_SUFFIXES for path in paths):
         return [path for path in paths if path.suffix.lower() not in NOTE_SUFFIXES]
     return paths
 

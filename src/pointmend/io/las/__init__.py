@@ -33,7 +33,7 @@ _ITEM_BYTES = {6: 20, 7: 8, 8: 6, 9: 29, 10: 30, 11: 6, 12: 8, 13: 29}
 _ITEM_LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # extra bytes have a layer each
 
 
-class Record(NamedTuple):
+class VariableLengthRecord(NamedTuple):
     """A variable-length record. Those of `LASF_Projection` hold the coordinate system."""
 
     user_id: str
@@ -52,8 +52,8 @@ class LasSource:
     offsets: tuple[float, ...]
     global_encoding: int
     file_source_id: int
-    records: tuple[Record, ...]
-    extended_records: tuple[Record, ...]
+    records: tuple[VariableLengthRecord, ...]
+    extended_records: tuple[VariableLengthRecord, ...]
     color_step: int
 
 
@@ -67,15 +67,15 @@ def _library_errors() -> Iterator[None]:
         raise PointmendError(f"is truncated or damaged: {str(error)[:150] or type(error).__name__}") from None
 
 
-def _records(records: Any) -> tuple[Record, ...]:
+def _records(records: Any) -> tuple[VariableLengthRecord, ...]:
     return tuple(
-        Record(vlr.user_id, vlr.record_id, _ascii(vlr.description), bytes(vlr.record_data_bytes()))
+        VariableLengthRecord(vlr.user_id, vlr.record_id, _ascii(vlr.description), bytes(vlr.record_data_bytes()))
         for vlr in records or ()
         if vlr.user_id not in _STALE_OWNERS and (vlr.user_id, vlr.record_id) not in _STALE_RECORDS
     )
 
 
-def _is_geographic(records: tuple[Record, ...]) -> bool:
+def _is_geographic(records: tuple[VariableLengthRecord, ...]) -> bool:
     """Whether the coordinate system, in WKT or else in GeoTIFF keys, is one of longitude and latitude."""
     data = {record.record_id: record.data for record in records if record.user_id == "LASF_Projection"}
     if wkt := _ascii(data.get(_WKT, b"")).strip("\0 '"):

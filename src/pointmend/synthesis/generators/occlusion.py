@@ -33,7 +33,7 @@ SENSOR_SQUARED_RADIUS = 0.7
 STAND_OFF = 0.06
 OCCLUDER_HEIGHTS = (0.9, 1.5)  # times the car's
 WIDEST_OCCLUDER = 0.3
-ATTEMPTS = 200
+VIEW_ATTEMPTS = 200
 
 
 class Level(NamedTuple):
@@ -144,7 +144,7 @@ def occluded_view(car: Mesh, occluders: Sequence[Mesh], level: Level, rng: np.ra
     All the meshes are in their unit boxes.
     """
     half = car.positions.max(axis=0)
-    for _ in range(ATTEMPTS):
+    for _ in range(VIEW_ATTEMPTS):
         x = rng.uniform(-1, 1)
         anchor = np.array([x, 0, rng.choice([-1, 1]) * np.sqrt(1 - x * x)])
         depth = _depths(car, anchor, -anchor[None])[0]
