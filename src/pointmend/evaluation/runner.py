@@ -11,10 +11,9 @@ import numpy as np
 from pointmend import __version__
 from pointmend.datasets.benchmarks import open_benchmark
 from pointmend.datasets.benchmarks.base import Benchmark, Item, keyed_rng
-from pointmend.datasets.benchmarks.index import read_manifest
+from pointmend.datasets.benchmarks.index import category_name, read_manifest
 from pointmend.datasets.benchmarks.pcn import PCNCars
 from pointmend.datasets.benchmarks.sampling import MIRRORS
-from pointmend.datasets.benchmarks.taxonomy import category_name
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.evaluation.matching import ReferenceSet

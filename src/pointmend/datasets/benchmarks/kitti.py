@@ -8,8 +8,8 @@ import numpy as np
 
 from pointmend.datasets.benchmarks import index
 from pointmend.datasets.benchmarks.base import Benchmark, Case, CaseRules, Conventions, Item
+from pointmend.datasets.benchmarks.index import CAR
 from pointmend.datasets.benchmarks.pcn import PCNCars, read_single_precision
-from pointmend.datasets.benchmarks.taxonomy import CAR
 from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame
 from pointmend.io import read

@@ -12,9 +12,9 @@ import numpy as np
 from pointmend.atomic import atomic_path
 from pointmend.cloud import Mesh
 from pointmend.datasets.benchmarks.base import DIFFICULTIES, INPUT_POINTS, Item, keyed_rng
+from pointmend.datasets.benchmarks.index import CAR
 from pointmend.datasets.benchmarks.meshes import find_shapes
 from pointmend.datasets.benchmarks.occlusion import LISTS, VIEWS_PER_LEVEL, Occlusion, model_folder
-from pointmend.datasets.benchmarks.taxonomy import CAR
 from pointmend.degrade.pipeline import standing_figure
 from pointmend.distributed import World
 from pointmend.errors import PointmendError
@@ -23,7 +23,7 @@ from pointmend.geometry.surface import face_normals, has_faces, unit
 from pointmend.geometry.visibility import spread_directions, visible_surface
 from pointmend.io import read
 from pointmend.ops.arrays import farthest_points
-from pointmend.synthesis.generators.destination import claim
+from pointmend.synthesis.generators import claim
 
 DESCRIPTION = "generated from own meshes after ShapeNetCar-Occ; scores are not comparable with the paper's"
 TEST_SHARE = 0.2

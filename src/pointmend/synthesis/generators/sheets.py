@@ -13,7 +13,7 @@ from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import unit
 from pointmend.io import write
-from pointmend.synthesis.generators.destination import claim
+from pointmend.synthesis.generators import claim
 
 DESCRIPTION = "generated sheets, a stand-in for PFS; scores are not comparable with the paper's"
 PAPER_COUNT = 880  # of which one in eleven is for testing

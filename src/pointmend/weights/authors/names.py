@@ -15,8 +15,7 @@ from pointmend.models.pqdt.network import PQDT
 from pointmend.models.pqdt.selection import QuerySelection
 from pointmend.models.pqdt.stem import StemLevel
 from pointmend.models.seedformer.encoder import PointTransformer, SetAbstraction
-from pointmend.models.seedformer.network import SeedFormer
-from pointmend.models.seedformer.seeds import SeedGenerator
+from pointmend.models.seedformer.network import SeedFormer, SeedGenerator
 
 # Stored by the authors' code and never applied by it.
 UNUSED = re.compile(
