@@ -13,7 +13,7 @@ def random_direction(rng: np.random.Generator) -> np.ndarray:
 
 
 def crop(cloud: PointCloud, viewpoint: np.ndarray, share: float) -> PointCloud:
-    """Remove the share of the points that is nearest to a viewpoint. The rest keep their order."""
+    """Remove the share of the points that is nearest to a (3,) viewpoint. The rest keep their order."""
     offsets = cloud.positions - viewpoint
     removed = min(round(share * len(cloud)), len(cloud) - 1)
     return cloud[np.sort(np.argpartition(np.einsum("ni,ni->n", offsets, offsets), removed)[removed:])]
@@ -34,7 +34,7 @@ def thin_unevenly(cloud: PointCloud, contrast: float, rng: np.random.Generator) 
 def add_noise(
     cloud: PointCloud, sigma: float, rng: np.random.Generator, sensor: np.ndarray | None = None
 ) -> PointCloud:
-    """Gaussian noise on each coordinate or, given a sensor, along its lines of sight."""
+    """Gaussian noise on each coordinate or, given a sensor's (3,) position, along its lines of sight."""
     if sensor is None:
         noise = rng.normal(size=(len(cloud), 3))
     else:

@@ -65,13 +65,13 @@ def up_direction(up: str) -> np.ndarray:
 
 
 def unit_sphere_frame(points: np.ndarray) -> Frame:
-    """The frame with the points' mean at the origin and the farthest at distance 1."""
+    """The frame with the (N, 3) points' mean at the origin and the farthest at distance 1."""
     centre = points.mean(axis=0, dtype=np.float64)
     return Frame(centre, float(np.sqrt(np.square(points - centre).sum(axis=1).max())))
 
 
 def input_frame(points: np.ndarray) -> Frame:
-    """A frame that moves, turns and scales with a few hundred evenly spread points.
+    """A frame that moves, turns and scales with (N, 3) points, a few hundred and evenly spread.
 
     Its axes follow the flat faces and straight edges, which a part of an object shares with the whole. They are put in
     order of extent and point towards the longer tail, so a network meets few distinct poses whatever the scan's was.
@@ -105,7 +105,7 @@ def _dominant_axes(points: np.ndarray) -> np.ndarray:
 
 
 def describe_box(frame: Frame, centre: np.ndarray, half_edges: np.ndarray) -> np.ndarray:
-    """The 13 numbers by which a network is told a box, whose three half edges are the rows of `half_edges`."""
+    """The (13,) numbers by which a network is told a box, from its (3,) centre and (3, 3) half edges as rows."""
     _, lengths, directions = np.linalg.svd(half_edges @ frame.axes.T / frame.scale)
     shape = directions.T * lengths @ directions  # the same whichever way the edges are ordered or point
     return np.concatenate([[1.0], 3 * frame.enter(centre), 2 * shape.ravel()]).astype(np.float32)

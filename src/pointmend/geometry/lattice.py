@@ -40,7 +40,7 @@ class Lattice:
 
 
 def doubled(values: np.ndarray) -> np.ndarray:
-    """Values on `Lattice.finer`, by cubic (Catmull-Rom) interpolation along each axis in turn."""
+    """(X, Y, Z) values on `Lattice.finer`, by cubic (Catmull-Rom) interpolation along each axis in turn."""
     for axis in (2, 1, 0):
         rows = np.moveaxis(values, axis, 0)
         values = np.empty((*values.shape[:axis], 2 * len(rows) - 1, *values.shape[axis + 1 :]), values.dtype)

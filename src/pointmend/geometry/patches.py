@@ -18,7 +18,7 @@ class Patches(NamedTuple):
 
 
 def cut_patches(cloud: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Patches:
-    """The patch of nearest neighbours around each of the chosen rows of a cloud."""
+    """The patch of nearest neighbours around each of the P chosen rows of an (N, 3) cloud."""
     own = cloud[rows]
     neighbors, distances = nearest_neighbors(own, cloud, PATCH_POINTS)
     offsets = cloud[neighbors] - own[:, None]

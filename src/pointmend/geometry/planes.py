@@ -21,6 +21,7 @@ def local_planes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def heights(points: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """The signed distances of (..., 3) points from a (4,) plane with a unit normal."""
     return points @ plane[:3] + plane[3]
 
 

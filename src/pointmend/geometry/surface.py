@@ -12,12 +12,12 @@ BLENDED = ("color", "intensity")
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    """Vectors scaled to length 1; zero vectors stay zero."""
+    """(..., D) vectors scaled to length 1; zero vectors stay zero."""
     return vectors / np.maximum(np.sqrt(np.einsum("...i,...i->...", vectors, vectors)), 1e-300)[..., None]
 
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Each triangle's normal, with twice its area as the length."""
+    """The (F, 3) normals of (F, 3) faces on (V, 3) vertices, each with twice its area as the length."""
     a, b, c = vertices.take(faces.T, axis=0)
     return np.cross(b - a, c - a)
 

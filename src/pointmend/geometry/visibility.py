@@ -13,7 +13,7 @@ LEAST_VISIBLE = 0.02
 
 
 def spread_directions(count: int) -> np.ndarray:
-    """Unit vectors spread evenly, from +z to -z."""
+    """(count, 3) unit vectors spread evenly from +z to -z: a Fibonacci sphere."""
     index = np.arange(count) + 0.5
     height, angle = 1 - 2 * index / count, np.pi * (1 + np.sqrt(5)) * index
     radius = np.sqrt(1 - height**2)
@@ -21,7 +21,7 @@ def spread_directions(count: int) -> np.ndarray:
 
 
 def seen_from(mesh: Mesh, points: np.ndarray, sensor: np.ndarray) -> np.ndarray:
-    """Whether each of the points, which lie on the mesh, is in sight of the sensor."""
+    """Whether each of the (N, 3) points, which lie on the mesh, is in sight of the (3,) sensor."""
     return first_hits(mesh.positions, mesh.faces, sensor, points - sensor)[0] > 1 - 1e-4
 
 

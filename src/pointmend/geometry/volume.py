@@ -54,6 +54,7 @@ def enclosed(shape: tuple[int, ...], cell: np.ndarray, points: np.ndarray, norma
     """Which nodes of a grid are inside: hidden along every axis, and seen along at most one other of the 26 directions.
 
     The axes count double so that pipes and mugs stay hollow. Other directions need a second, against pinholes.
+    The grid has (3,) cell sizes, and the surface is (N, 3) points and normals, measured from its first node.
     """
     radius, seen = COVERING * mean_spacing(points), np.zeros(shape, np.uint8)
     pixel = max(0.6 * radius, float(cell.max()) / 2)

@@ -30,6 +30,7 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Multi-head scaled dot-product attention of (B, Q, C) queries over (B, K, C) keys and values."""
     query, key, value = (split_heads(x, heads) for x in (query, key, value))
     if query.is_cpu and query.dtype == torch.bfloat16:  # its backward pass is five times slower there than float32's
         with full_precision(query):

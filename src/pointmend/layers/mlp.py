@@ -76,7 +76,7 @@ class ResidualMLP(nn.Module):
 
 
 def fourier_features(points: Tensor, bands: int) -> Tensor:
-    """The coordinates followed by their sines and cosines in `bands` octaves: 3 + 6 * bands channels."""
+    """(..., 3) coordinates, then their sines and cosines in `bands` octaves: (..., 3 + 6 * bands)."""
     if not bands:
         return points
     phases = (points[..., None] * (2.0 * 2.0 ** torch.arange(bands, device=points.device))).flatten(-2)

@@ -21,6 +21,7 @@ def nearest_seeds(points: Tensor, seeds: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def interpolate(points: Tensor, seeds: Tensor, features: Tensor) -> Tensor:
+    """The (B, S, C) features of (B, S, 3) seeds at (B, N, 3) points, by inverse distance weighting."""
     nearest, weights = nearest_seeds(points, seeds)
     return (gather(features, nearest) * weights[..., None]).sum(dim=2)
 

@@ -1,4 +1,7 @@
-"""A flat base: patches are carried down through the ground, and the solid is then cut off there and capped."""
+"""A flat base: patches are carried down through the ground, and the solid is then cut off there and capped.
+
+Throughout, `points` are (N, 3) and `faces` are (F, 3) indices into them.
+"""
 
 from typing import NamedTuple
 

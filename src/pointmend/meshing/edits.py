@@ -1,4 +1,7 @@
-"""The three local edits of a triangle mesh: edge splits, flips and collapses. Each keeps it manifold and oriented."""
+"""The three local edits of a triangle mesh: edge splits, flips and collapses. Each keeps it manifold and oriented.
+
+Throughout, `points` are (N, 3) and `faces` are (F, 3) indices into them.
+"""
 
 import numpy as np
 

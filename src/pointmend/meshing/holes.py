@@ -1,4 +1,7 @@
-"""Sorting a repaired mesh's pieces into bodies, islands and crumbs, and its boundary loops into holes."""
+"""Sorting a repaired mesh's pieces into bodies, islands and crumbs, and its boundary loops into holes.
+
+Throughout, `points` are (N, 3) and `faces` are (F, 3) indices into them.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -36,6 +36,7 @@ class Extent(NamedTuple):
 
 
 def direction(up: Sequence[float] | np.ndarray) -> np.ndarray:
+    """An up direction, as a user gave it, as a (3,) unit vector."""
     vector = np.asarray(up, np.float64)
     if vector.shape != (3,) or not np.isfinite(vector).all() or not vector.any():
         raise PointmendError("the up direction must be three finite numbers that are not all zero")
@@ -43,14 +44,17 @@ def direction(up: Sequence[float] | np.ndarray) -> np.ndarray:
 
 
 def dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The dot products of two (..., D) arrays of vectors."""
     return np.einsum("...i,...i->...", one, other)
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Of (..., D) vectors."""
     return np.sqrt(dots(vectors, vectors))
 
 
 def edge_lengths(points: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Of (E, 2) edges between (N, 3) points."""
     return lengths(points.take(edges[:, 0], axis=0) - points.take(edges[:, 1], axis=0))
 
 
@@ -72,7 +76,7 @@ def cone_volumes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def volume(points: np.ndarray, faces: np.ndarray) -> float:
-    """What a watertight mesh encloses; negative if it faces inwards."""
+    """What watertight (F, 3) faces on (N, 3) points enclose; negative if they face inwards."""
     return float(cone_volumes(points - points[faces[0, 0]], faces).sum())
 
 

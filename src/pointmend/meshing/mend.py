@@ -210,7 +210,7 @@ def _area(points: np.ndarray, faces: np.ndarray) -> float:
 
 
 def with_generated(measured: PointCloud, positions: np.ndarray, faces: np.ndarray) -> PointCloud:
-    """The mesh on `positions`, which start with the measured vertices.
+    """The mesh of (F, 3) faces on (N, 3) positions, which start with the measured vertices.
 
     The others are marked in `origin`. They get colours that blend those of the rims, the class of the nearest rim
     vertex and the normal of their faces. Their other attributes are zero.

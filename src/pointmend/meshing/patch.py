@@ -1,4 +1,7 @@
-"""New surface between fixed rims, kept in well-shaped triangles of the rims' size."""
+"""New surface between fixed rims, kept in well-shaped triangles of the rims' size.
+
+Throughout, `points` are (N, 3) and `faces` are (F, 3) indices into them.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""Local repairs that turn triangles, as scanners and editors leave them, into an oriented mesh with simple holes."""
+"""Local repairs that turn triangles, as scanners and editors leave them, into an oriented mesh with simple holes.
+
+Throughout, `points` are (N, 3) and `faces` are (F, 3) indices into them.
+"""
 
 from collections import Counter
 

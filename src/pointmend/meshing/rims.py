@@ -1,4 +1,7 @@
-"""Preparing rims for their patches: evening out their teeth, and pairing those that one patch must join."""
+"""Preparing rims for their patches: evening out their teeth, and pairing those that one patch must join.
+
+Throughout, `points` are (N, 3) and `faces` are (F, 3) indices into them.
+"""
 
 from dataclasses import replace
 

@@ -29,7 +29,7 @@ def checked_faces(mesh: PointCloud) -> np.ndarray:
 
 
 def is_closed(points: np.ndarray, faces: np.ndarray) -> bool:
-    """Whether every edge is used once in each direction, and the faces look outwards."""
+    """Whether every edge is used once in each direction, and the (F, 3) faces on (N, 3) points look outwards."""
     return is_watertight(faces) and volume(points, faces) > 0
 
 

@@ -1,4 +1,7 @@
-"""How triangles hang together. Half-edge 3f + i runs from corner i of face f to its next corner."""
+"""How triangles hang together. Half-edge 3f + i runs from corner i of face f to its next corner.
+
+Faces are (F, 3) vertex numbers, and arrays over half-edges, such as `twins`, are (3F,).
+"""
 
 import numpy as np
 from scipy.sparse import coo_array

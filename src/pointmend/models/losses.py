@@ -9,7 +9,7 @@ from pointmend.ops import chamfer_l1, farthest_points, gather
 
 
 def reduced_targets(clouds: Sequence[Tensor], target: Tensor) -> list[Tensor]:
-    """For each cloud, the target reduced to its size by farthest point sampling, or whole if it is no larger."""
+    """The (B, M, 3) target at the size of each (B, N, 3) cloud, by farthest point sampling, or whole if M <= N."""
     sizes = [cloud.shape[1] for cloud in clouds]
     smaller = [size for size in sizes if size < target.shape[1]]
     # A shorter sampling is the start of a longer one, so one serves all.
@@ -18,6 +18,6 @@ def reduced_targets(clouds: Sequence[Tensor], target: Tensor) -> list[Tensor]:
 
 
 def completion_loss(clouds: Sequence[Tensor], target: Tensor) -> Tensor:
-    """The sum over the clouds of their mean CD-L1 to the target at their own size."""
+    """The sum over the (B, N, 3) clouds of their mean CD-L1 to the (B, M, 3) target at their own size."""
     pairs = zip(clouds, reduced_targets(clouds, target), strict=True)
     return torch.stack([chamfer_l1(cloud, reduced).mean() for cloud, reduced in pairs]).sum()

@@ -68,7 +68,7 @@ def gaps_to(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def ball(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """A centre and a radius that a minority of far points does not sway."""
+    """A (3,) centre and a radius of (N, 3) points, which a minority of far ones does not sway."""
     centre = np.median(points, axis=0)
     distances = np.linalg.norm(points - centre, axis=1)
     return centre, float(min(np.quantile(distances, 0.95), 2.5 * np.median(distances)))

@@ -1,4 +1,7 @@
-"""Cutting a frame into scans of single objects, each with what the frame knows about it."""
+"""Cutting a frame into scans of single objects, each with what the frame knows about it.
+
+A plane or ground is (4,), with a unit normal towards the objects, and `rows` are (n,) indices of the frame's points.
+"""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,7 @@
-"""Finding the things that stand on a plane, and cleaning the masks that a user gives."""
+"""Finding the things that stand on a plane, and cleaning the masks that a user gives.
+
+A plane or ground is (4,), with a unit normal towards the objects, and `rows` are (n,) indices of the frame's points.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""The planes that things stand on: which of a frame's planes that is, and where each object's ground lies."""
+"""The planes that things stand on: which of a frame's planes that is, and where each object's ground lies.
+
+A plane or ground is (4,), with a unit normal towards the objects, and `rows` are (n,) indices of the frame's points.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -73,9 +76,8 @@ def given_plane(survey: Survey, plane: np.ndarray) -> Support:
 
 
 def _support(plane: np.ndarray, points: np.ndarray, thickness: float, weight: float) -> Support:
-    pieces = Pieces.of(
-        points, thickness / INLIER_SIGMAS
-    )  # the plane also cuts through far things, which are not the table
+    # The plane also cuts through far things, which are not the table.
+    pieces = Pieces.of(points, thickness / INLIER_SIGMAS)
     counts = pieces.counts
     points = points[(counts >= 0.1 * counts[0])[pieces.labels[pieces.cells]]]
     return Support(plane, points, Outline.of(points, plane[:3]), thickness, weight)

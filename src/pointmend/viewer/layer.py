@@ -51,7 +51,7 @@ def surface_layer(sample: Sample, positions: np.ndarray, lift: float = 0.0) -> L
 
 
 def overlay_layer(positions: np.ndarray, size: float = 1.0) -> Layer:
-    """Dots few and fine enough to see a surface through, for an object whose radius is `size`."""
+    """Of (N, 3) positions, dots few and fine enough to see a surface through, on an object of radius `size`."""
     # One point of each voxel: thinning at random would leave dense parts black, and lose the strays.
     positions = np.random.default_rng(0).permutation(positions)
     voxels = np.floor(positions / (OVERLAY_SPACING * size or 1.0)) @ np.sqrt([2, 3, 5])

@@ -138,6 +138,7 @@ def side_by_side(clouds: Sequence[tuple[str, PointCloud]], detail: Detail, toget
 
 
 def ball(positions: np.ndarray) -> tuple[np.ndarray, float]:
+    """The (3,) centre of the bounds of (N, 3) positions, and their radius around it."""
     if not len(positions):
         return np.zeros(3), 0.0
     centre = (positions.min(axis=0) + positions.max(axis=0)) / 2

@@ -1,4 +1,4 @@
-"""Meshes made finer or coarser for display.
+"""Meshes of (V, 3) vertices and (F, 3) faces, made finer or coarser for display.
 
 A mesh here is (V, C) vertices, whose first three columns are positions and whose others are averaged along with them,
 and (F, 3) faces.

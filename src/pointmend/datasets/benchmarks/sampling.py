@@ -10,7 +10,7 @@ ORIGIN_SQUARED = 1e-3
 
 
 def thin(points: np.ndarray, count: int, skip_origin: bool = False) -> np.ndarray:
-    """At most `count` of the points, by farthest point sampling from the first."""
+    """At most `count` of the (N, 3) points, by farthest point sampling from the first."""
     if len(points) <= count:
         return points
     if skip_origin:
@@ -19,7 +19,7 @@ def thin(points: np.ndarray, count: int, skip_origin: bool = False) -> np.ndarra
 
 
 def choose(points: np.ndarray, count: int, rule: Sampling, rng: np.random.Generator) -> np.ndarray:
-    """The points, `count` at most, that a rule passes on to the network."""
+    """Those of the (N, 3) points, `count` at most, that a rule passes on to the network."""
     if rule == "zero":
         return points[rng.permutation(len(points))[:count]]
     if rule == "repeat" and len(points) > count:
@@ -28,7 +28,7 @@ def choose(points: np.ndarray, count: int, rule: Sampling, rng: np.random.Genera
 
 
 def fill(points: np.ndarray, count: int, rule: Sampling, rng: np.random.Generator) -> np.ndarray:
-    """A short cloud brought up to `count` rows, with zeros or with its own rows again."""
+    """A short (N, 3) cloud brought up to (count, 3), with zeros or with its own rows again."""
     if rule == "zero":
         return np.concatenate([points, np.zeros((count - len(points), 3))])
     while 2 * len(points) <= count:
@@ -37,4 +37,5 @@ def fill(points: np.ndarray, count: int, rule: Sampling, rng: np.random.Generato
 
 
 def resize(points: np.ndarray, count: int, rule: Sampling, rng: np.random.Generator) -> np.ndarray:
+    """An (N, 3) cloud of any size as (count, 3)."""
     return fill(choose(points, count, rule, rng), count, rule, rng)

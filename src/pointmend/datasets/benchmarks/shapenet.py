@@ -17,7 +17,7 @@ from pointmend.io import read
 
 
 def frame_of(target: np.ndarray, path: Path) -> Frame:
-    """The unit sphere of a complete cloud from the given file."""
+    """The unit sphere of a complete (N, 3) cloud from the given file."""
     if not np.ptp(target, axis=0).any():
         raise PointmendError(f"{path}: all the points are identical")
     return unit_sphere_frame(target)
