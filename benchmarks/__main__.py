@@ -1,4 +1,4 @@
-"""Measure every speed target in one run: `python -m benchmarks [NAME ...]`. Leave the machine otherwise idle."""
+"""Run the speed benchmarks: `python -m benchmarks [NAME ...]`. Leave the machine otherwise idle."""
 
 import importlib
 import sys

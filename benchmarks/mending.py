@@ -2,7 +2,7 @@
 
     python -m benchmarks.mending [scanned] [shapes] [speed] [--open3d PYTHON]
 
-It needs the meshes in `../shared`. Open3D is only compared with, and may live in another environment.
+It needs the meshes in `mending_cases.SHARED`. Open3D is only compared with, and may live in another environment.
 """
 
 import argparse

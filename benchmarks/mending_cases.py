@@ -12,7 +12,7 @@ from pointmend.geometry.surface import sample_surface
 from pointmend.meshing.solid import is_closed
 from pointmend.meshing.topology import renumber, used
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+SHARED = Path(__file__).resolve().parents[2] / "shared"  # beside the checkout: meshes too large for the repository
 
 
 @dataclass
@@ -40,7 +40,7 @@ def as_mesh(solid: manifold3d.Manifold) -> PointCloud:
 
 
 def closed_meshes(pattern: str) -> Iterator[tuple[str, PointCloud]]:
-    """The closed meshes in `../shared`. Long edges are divided, so that a hole has the size that it is meant to."""
+    """The closed meshes below `SHARED`. Long edges are divided, so that a hole has the size that it is meant to."""
     for path in sorted(SHARED.glob(pattern)):
         mesh = read(path)
         if is_closed(mesh.positions, mesh.faces):

@@ -1,9 +1,9 @@
-"""What `--box` and `--min-confidence` do to the result, on cases in the judge's format.
+"""What `--box` and `--min-confidence` do to the result, on cases as `quality_cases` writes them.
 
-    python benchmarks/quality.py ../shared/judge/cases.npz
+    python -m benchmarks.quality cases.npz
 
-The judge's own script gives a command no box and reads no confidence. Here each object stands upright and is turned
-about the vertical at random, so that a detector's box can describe it.
+`pointmend evaluate` gives a model no box and reads no confidence. Here each object stands upright and is turned about
+the vertical at random, so that a detector's box can describe it.
 """
 
 import argparse
@@ -15,9 +15,9 @@ from scipy.spatial.transform import Rotation
 
 from pointmend import Origin, Restorer
 from pointmend.metrics import Distances, nearest_distances
-from pointmend.restoration.generate import TOLERANCE
+from pointmend.models.prediction import NEAR
 
-STEPS = 8192  # per unit, in the judge's int16 coordinates
+STEPS = 8192  # per unit, in the cases' int16 coordinates
 TASKS = ("crop", "view", "deform", "mixed", "occlusion")
 THRESHOLDS = (0.0, 0.2, 0.4, 0.6, 0.8)
 
@@ -37,13 +37,13 @@ def print_boxes(scores: dict[str, list[list[float]]]) -> None:
 
 
 def print_confidence(confidence: np.ndarray, error: np.ndarray) -> None:
-    print(f"\n| At least | New points kept | Mean error | Mean confidence | Truly within {TOLERANCE} |")
+    print(f"\n| At least | New points kept | Mean error | Mean confidence | Truly within {NEAR} |")
     print("| --- " * 5 + "|")
     for threshold in THRESHOLDS:
         kept = confidence >= threshold
         print(
             f"| {threshold} | {kept.mean():.0%} | {error[kept].mean():.3f} | {confidence[kept].mean():.2f} "
-            f"| {np.mean(error[kept] < TOLERANCE):.2f} |"
+            f"| {np.mean(error[kept] < NEAR):.2f} |"
         )
 
 

@@ -1,7 +1,8 @@
-"""Make validation cases for the judge's script from a folder of meshes, so that nothing is tuned on its own cases.
+"""Make the cases that `quality` measures on from a folder of meshes. Tune on validation shapes, never on test shapes.
 
-python benchmarks/quality_cases.py ../shared/shapes/val ../shared/shapes/train val.npz
-../shared/judge/score.py --cases val.npz --run 'pointmend restore {in} -o {out}'
+    python -m benchmarks.quality_cases SHAPES/val SHAPES/train cases.npz
+
+The file holds (N, 3) clouds in each truth's unit sphere, under `truth/NAME` and `TASK/NAME`.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pointmend.geometry.frame import unit_sphere_frame
 from pointmend.geometry.visibility import visible_surface
 from pointmend.synthesis.mixture import OCCLUDERS, VEHICLES
 
-STEPS = 8192  # per unit, in the judge's int16 coordinates
+STEPS = 8192  # per unit, in the cases' int16 coordinates
 POINTS = 2048
 TRUTH_POINTS = 8192
 OCCLUSIONS = 4  # per vehicle
