@@ -6,7 +6,7 @@ BIN = .venv/bin
 
 demo: .venv/installed
 	$(BIN)/pointmend example -o demo/scan.ply
-	$(BIN)/pointmend restore demo/scan.ply -o demo/whole.ply --preview demo/preview.html
+	$(BIN)/pointmend restore demo/scan.ply -o demo/solid.glb --preview demo/preview.html
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal

@@ -220,3 +220,22 @@ def test_a_folder_keeps_mesh_formats_with_mesh_and_a_format_without_faces_is_ref
     assert all(trimesh.load(path).is_volume for path in (tmp_path / "out").iterdir())
     assert "holds no faces" in cli("restore", tmp_path / "in/a.xyz", "-o", tmp_path / "a.las", "--mesh").err
     assert "--only-new gives points" in cli("restore", tmp_path / "in/a.xyz", "-o", tmp_path / "a.stl", "--only-new").err
+
+
+def test_a_dense_scan_keeps_detail_that_the_field_cannot_resolve(restorer):
+    """Ripples of a hundredth of the radius, each about as long as two cells of the field."""
+    directions = np.random.default_rng(0).normal(size=(150_000, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+
+    def radius(directions):
+        return 1 + 0.01 * np.sin(50 * directions[:, 0])
+
+    points = (directions * radius(directions)[:, None])[directions[:, 1] < 0.9]
+    result = restorer(points, mesh=True)
+    assert is_closed(result.positions, result.faces)
+    lengths, (_, y, _) = np.linalg.norm(result.positions, axis=1), result.positions.T
+    assert np.abs(lengths - radius(result.positions / lengths[:, None]))[y < 0.8].mean() < 0.002
+    assert (result.attributes["origin"][y > 0.94] == Origin.GENERATED).all()
+
+    moved = restorer(points[::-1] * 1000 + 7e4, mesh=True)
+    assert KDTree(result.positions).query((moved.positions - 7e4) / 1000)[0].mean() < 1e-4

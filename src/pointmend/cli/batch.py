@@ -9,7 +9,6 @@ from typing import Any
 from pointmend import io
 from pointmend.cli.jobs import Job
 from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory
-from pointmend.io.geographic import check_lengths
 from pointmend.io.notes import printable
 from pointmend.io.precision import rounded_for
 from pointmend.ops.threads import map_on_cores
@@ -41,7 +40,6 @@ class FileRestorer:
         source = io.load(job.source, columns=self.columns)
         notes = list(source.metadata.get("warnings", ()))
         try:
-            check_lengths(source)
             whole = self.restorer._restore(source, self.options)
         except PointmendError as error:  # a doubt about the file may be the cause
             raise PointmendError(f"{job.source}: " + "; ".join(dict.fromkeys([str(error), *notes]))) from None

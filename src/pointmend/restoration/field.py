@@ -23,7 +23,7 @@ NODES = 450_000  # of the finest lattice
 FINEST = 0.012  # the smallest cell, in the object's radius
 MARGIN = 0.08  # around the scan and the prior, in the object's radius
 FARTHEST_GROUND = 2.0  # in radii: the lattice reaches down to a ground that is no farther from the scan
-SKIP = 1.5
+FITTED = 1.5  # in cells: nearer to the scan than this, the fit to its points decides the finest nodes
 CHUNK = 4096  # places that stay in the CPU's cache together
 
 
@@ -69,8 +69,7 @@ def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints:
     for axis in range(3):
         thin = thin.take(np.arange(lattice.shape[axis]) // 2, axis)
     band = _new_nodes(thin & (distances < 1.1 * lattice.cell))
-    if SKIP:
-        band[band] = nearest_neighbors(lattice.places(band), scan, 1)[1][:, 0] > SKIP * lattice.cell  # or `fit` finds it
+    band[band] = nearest_neighbors(lattice.places(band), scan, 1)[1][:, 0] > FITTED * lattice.cell
     distances[band] = reader(lattice.places(band))[0]
     return Field(lattice, distances, coarse, near, doubt, reader.radius)
 

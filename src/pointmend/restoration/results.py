@@ -10,6 +10,7 @@ from scipy.special import expit
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import has_faces
+from pointmend.io.geographic import check_lengths
 from pointmend.meshing.ground import find_ground
 from pointmend.meshing.measures import Extent, vertex_normals
 from pointmend.meshing.mend import mend
@@ -17,13 +18,14 @@ from pointmend.meshing.simplify import simplify
 from pointmend.models.prediction import NEAR
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.carry import carry, thinned
+from pointmend.restoration.dense import DENSE, with_detail
 from pointmend.restoration.generate import MOST_NEW, NewPoints, sample, wanted_points
 from pointmend.restoration.merge import merge
 from pointmend.restoration.options import Options
 from pointmend.restoration.report import Report
 from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS, Scan, as_cloud
 from pointmend.restoration.solve import Model, Solution, solve
-from pointmend.restoration.surface import Surface, build_surface
+from pointmend.restoration.surface import Surface, surface_of
 
 PATCH_ERROR = 0.15  # a faired patch's expected error, over its distance from the rim
 
@@ -31,6 +33,7 @@ PATCH_ERROR = 0.15  # a faired patch's expected error, over its distance from th
 def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> PointCloud:
     """The result that the options ask for, with its report."""
     source = as_cloud(given)
+    check_lengths(source)
     is_mesh = has_faces(source) and bool(np.isfinite(source.positions).all())
     if options.sensor is None and "sensor" in source.metadata:
         options = replace(options, sensor=np.asarray(source.metadata["sensor"], float))
@@ -72,14 +75,20 @@ def _from_field(mesh: PointCloud | None, solution: Solution, options: Options, r
     scan, hints = solution.scan, solution.hints
     if hints.ground is not None and report.ground is None:
         report.ground = scan.frame.leave_plane(hints.ground).tolist()
-    surface = build_surface(solution.field, solution.discs, hints, solution.tuning)
+    surface = surface_of(solution)
     stays, moves = (np.ones(len(scan.cloud), bool), None) if options.keep_measured else carry(scan, solution.support)
     report.measure_corrections(solution, stays, np.zeros(0) if moves is None else np.linalg.norm(moves[stays], axis=1))
     if mesh is not None and options.keep_measured:
         scan, stays = replace(scan, cloud=mesh[:]), np.ones(len(mesh), bool)
     report.read, report.non_finite = len(scan.cloud) + scan.non_finite, scan.non_finite
     if options.mesh:
-        return _new_mesh(scan, surface, _corrected(scan, stays, moves)[0], moves is not None, report)
+        measured = _corrected(scan, stays, moves)[0]
+        # A sensor's frame is dense too, but its detail is mostly noise, and its objects are wanted quickly.
+        if len(measured) >= DENSE and options.surroundings is None:
+            # Denoising works at the support's coarse scale, and would smooth the detail away.
+            dense = measured if solution.support.shift.any() else _corrected(scan, stays, None)[0]
+            surface = with_detail(surface, dense, scan.frame, hints)
+        return _new_mesh(scan, surface, measured, moves is not None, report)
 
     if options.keep_measured and options.points is not None and options.points < len(stays):
         raise PointmendError(f"cannot keep all {len(stays):,} measured points in a result of {options.points:,}")

@@ -16,14 +16,12 @@ from pointmend.models.network import Network
 from pointmend.restoration.correct import Support, assessed, denoise, moved_onto, without_bleed
 from pointmend.restoration.field import Field, adapted, read_field
 from pointmend.restoration.options import Options, box_in, frame_from_box, frame_from_whole
-from pointmend.restoration.predict import Guess, predict, spread_evenly
-from pointmend.restoration.mirror import mirror_images
+from pointmend.restoration.predict import Guess, predict
 from pointmend.restoration.scan import Scan, rounded
 from pointmend.weights.card import ModelCard, Tuning
 from pointmend.weights.files import DEFAULT_MODEL
 from pointmend.weights.loading import load_for_inference
 
-MIRROR = 3
 BESIDE_BOX = 0.25  # in working coordinates: half the scan must lie this near to the box
 
 
@@ -47,7 +45,6 @@ class Solution:
     guess: Guess
     field: Field
     tuning: Tuning  # of the model whose surface stage made the field
-    images: Discs | None = None
 
     @property
     def discs(self) -> Discs:
@@ -95,23 +92,10 @@ def solve(model: Model, scan: Scan, options: Options) -> Solution:
     if network.surface is None:
         (network, card), passes = shipped(), [adapted(run, hints) for run in passes]
     assert network.surface is not None
-    seen, images = support.corrected[support.kept], None
-    if MIRROR and guess.unseen is not None and guess.incomplete > 0.9 and (missing := guess.unseen > 0.3).sum() > 30:
-        own = Discs.of(seen, support.normals[support.kept])
-        radius = float(np.linalg.norm(guess.points - guess.points.mean(axis=0), axis=1).max())
-        errors = np.concatenate([run.error for run in passes])
-        found = mirror_images(seen, own.normals, 0.6 * float(np.median(own.radii)), guess.points[missing], errors[missing], radius)
-        if len(found.points) > 30:
-            images = Discs.of(found.points, found.normals)
-            seen = np.concatenate([seen, images.points])
-            if MIRROR == 2:
-                passes = [replace(run, even=spread_evenly(seen, 2048, run.even[0])) for run in passes]
-            if MIRROR == 3:
-                passes = predict(network, card, seen, replace(hints, sensor=None), frame, guide).passes
-    field = read_field(network.surface, passes, seen, hints)
+    field = read_field(network.surface, passes, support.corrected[support.kept], hints)
     if options.straighten:
         support = support.projected(field)
-    return Solution(scan, support, hints, guess, field, card.tuning, images)
+    return Solution(scan, support, hints, guess, field, card.tuning)
 
 
 def _hints(scan: Scan, support: Support, options: Options) -> Hints:

@@ -42,7 +42,19 @@ class Surface:
         return lengths(face_normals(self.vertices, self.faces)) / 2
 
 
-def build_surface(field: Field, discs: Discs, hints: Hints, tuning: Tuning, images=None) -> Surface:
+VALLEY, LIKELY, MIRROR, IMG, CARVE, WIN, UNI, LIFT = 0.0, 0.0, 0, 0.0, 0, 5, 0.0, 0.0
+
+
+def surface_of(solution) -> Surface:
+    field, discs, hints, tuning, guess = solution.field, solution.discs, solution.hints, solution.tuning, solution.guess
+    images = None
+    if MIRROR and hints.sensor is None and guess.unseen is not None and guess.incomplete > 0.9 and (missing := guess.unseen > 0.3).sum() > 30:
+        from pointmend.restoration.mirror import mirror_images
+        radius = float(np.linalg.norm(guess.points - guess.points.mean(axis=0), axis=1).max())
+        errors = np.concatenate([run.error for run in guess.passes])
+        found = mirror_images(discs.points, discs.normals, 0.6 * float(np.median(discs.radii)), guess.points[missing], errors[missing], radius)
+        if len(found.points) > 30:
+            images = Discs.of(found.points, found.normals)
     lattice, cell = field.lattice, field.lattice.cell
     space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
     distances = _calibrated(field, tuning.level)
@@ -97,7 +109,12 @@ def _calibrated(field: Field, level: float) -> np.ndarray:
     """The distances, smoothed and swollen where the prior is in doubt. An unsure field is rough, and shrinks."""
     doubt, coarse = np.clip(field.doubt / field.radius, SURE, UNSURE) - SURE, field.distances[::2, ::2, ::2]
     smoothing = (ndimage.gaussian_filter(coarse, BLUR, truncate=2) - coarse) * np.minimum(doubt / SURE, 1)
-    return field.distances + doubled((smoothing - level * field.radius * doubt).astype(np.float32))
+    change = smoothing - level * field.radius * doubt - UNI * field.radius
+    if VALLEY:
+        floor = ndimage.minimum_filter(coarse + smoothing, int(WIN))
+        likely = np.clip((ndimage.maximum_filter(field.near, 3) - LIKELY) / 0.5, 0, 1)
+        change -= ndimage.uniform_filter(likely * np.clip(floor + LIFT * field.lattice.cell, 0, VALLEY * field.radius), 3)
+    return field.distances + doubled(change.astype(np.float32))
 
 
 def _planes(hints: Hints) -> list[np.ndarray]:
