@@ -15,8 +15,8 @@ import numpy as np
 from PIL import Image
 
 from pointmend import PointCloud, Restorer
-from pointmend.synthesis.example import example_scan
 from pointmend.metrics import Distances
+from pointmend.synthesis.example import example_scan
 from pointmend.viewer.picture import render
 
 STEPS = 8192  # per unit, in the judge's int16 coordinates

@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 
 import pointmend
 from pointmend import Origin, PointCloud, PointmendError, Restorer, create_model, degrade
-from pointmend.synthesis.example import example_car
 from pointmend.models.capabilities import Capabilities
+from pointmend.synthesis.example import example_car
 from pointmend.weights.card import ModelCard
 
 

@@ -7,11 +7,11 @@ from scipy.spatial import KDTree
 
 import pointmend
 from pointmend import Origin, PointCloud, degrade
-from pointmend.synthesis.example import example_car
 from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import sample_surface
 from pointmend.meshing.solid import is_closed
+from pointmend.synthesis.example import example_car
 
 SENSOR = np.array([2.0, 3.5, 6])
 
@@ -93,7 +93,9 @@ def test_nothing_is_added_before_the_scan_even_against_the_prior(restorer):
     ball = samples(as_cloud(trimesh.creation.icosphere(4)))
     bowl, sensor = ball[ball[:, 2] < 0], np.array([0, 0, 9.0])
     result = restorer(bowl, mesh=True, sensor=sensor)
-    assert np.mean(first_hits(result.positions, result.faces, sensor, bowl[bowl[:, 2] < -0.3] - sensor)[0] < 0.99) < 0.01
+    assert (
+        np.mean(first_hits(result.positions, result.faces, sensor, bowl[bowl[:, 2] < -0.3] - sensor)[0] < 0.99) < 0.01
+    )
 
 
 def test_the_sensor_is_taken_from_the_file(restorer, solid, view):
@@ -219,7 +221,9 @@ def test_a_folder_keeps_mesh_formats_with_mesh_and_a_format_without_faces_is_ref
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.ply", "b.obj"]
     assert all(trimesh.load(path).is_volume for path in (tmp_path / "out").iterdir())
     assert "holds no faces" in cli("restore", tmp_path / "in/a.xyz", "-o", tmp_path / "a.las", "--mesh").err
-    assert "--only-new gives points" in cli("restore", tmp_path / "in/a.xyz", "-o", tmp_path / "a.stl", "--only-new").err
+    assert (
+        "--only-new gives points" in cli("restore", tmp_path / "in/a.xyz", "-o", tmp_path / "a.stl", "--only-new").err
+    )
 
 
 def test_a_dense_scan_keeps_detail_that_the_field_cannot_resolve(restorer):

@@ -10,7 +10,6 @@ from scipy.spatial.transform import Rotation
 
 import pointmend
 from pointmend import PointCloud, PointmendError
-from pointmend.synthesis.example import example_car
 from pointmend.degrade import depth_scan
 from pointmend.geometry.planes import heights
 from pointmend.geometry.surface import sample_surface
@@ -21,6 +20,7 @@ from pointmend.scene.example import example_frame
 from pointmend.scene.masks import from_attribute, from_masks
 from pointmend.scene.scans import cut_out
 from pointmend.scene.survey import Survey
+from pointmend.synthesis.example import example_car
 from pointmend.synthesis.solids import revolve, union
 
 CALIBRATION = "P0: 1 0 0 0 0 1 0 0 0 0 1 0\nR0_rect: 1 0 0 0 1 0 0 0 1\nTr_velo_to_cam: 0 -1 0 0 0 0 -1 0 1 0 0 -0.5\n"

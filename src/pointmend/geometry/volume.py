@@ -50,13 +50,16 @@ def disc_distances(
                     distances[i, j, k] = min(distances[i, j, k], np.sqrt(height * height + beside * beside))
 
 
-def enclosed(shape: tuple[int, ...], cell: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+def enclosed(
+    shape: tuple[int, ...], cell: np.ndarray, points: np.ndarray, normals: np.ndarray, spacing: float | None = None
+) -> np.ndarray:
     """Which nodes of a grid are inside: hidden along every axis, and seen along at most one other of the 26 directions.
 
     The axes count double so that pipes and mugs stay hollow. Other directions need a second, against pinholes.
     The grid has (3,) cell sizes, and the surface is (N, 3) points and normals, measured from its first node.
+    `spacing` is that of its sparsest part, if they differ.
     """
-    radius, seen = COVERING * mean_spacing(points), np.zeros(shape, np.uint8)
+    radius, seen = COVERING * (spacing or mean_spacing(points)), np.zeros(shape, np.uint8)
     pixel = max(0.6 * radius, float(cell.max()) / 2)
     corners = np.array(list(itertools.product((0, 1), repeat=3))) * np.array(shape) * cell
     for line in LINES:

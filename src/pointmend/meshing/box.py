@@ -10,9 +10,9 @@ from pointmend.geometry.surface import face_normals
 from pointmend.meshing.measures import Extent, direction, lengths
 from pointmend.meshing.topology import first_equal
 
-STARTS = 60  # the hull's largest facets, on each of which the box is stood
-POLISHED = 6
-MOST_CORNERS = 1500  # of the hull, during the search
+STARTS = 24  # the hull's largest facets, on each of which the box is stood
+POLISHED = 3
+MOST_CORNERS = 600  # of the hull, during the search
 
 
 def oriented_box(points: np.ndarray, up: Sequence[float] | np.ndarray | None = None) -> dict[str, list]:

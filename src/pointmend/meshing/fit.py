@@ -9,7 +9,7 @@ from pointmend.geometry.volume import disc_distances
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.ops.cpu.jit import compiled
 
-DAMPING = 0.3  # the weight of "no correction" against the points', so that a correction fades away from them
+DAMPING = 0.1  # the weight of "no correction" against the points', so that a correction fades away from them
 
 
 class Discs(NamedTuple):

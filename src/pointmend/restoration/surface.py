@@ -16,15 +16,21 @@ from pointmend.meshing.fit import Discs, fit, with_discs
 from pointmend.meshing.measures import dots, lengths, neighbor_means, vertex_normals
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.field import Field
-from pointmend.weights.card import Tuning
+from pointmend.restoration.solve import Solution
+from pointmend.restoration.webbing import without_webbing
 
 # In cells of the lattice. A sheet must be a cell thick for marching cubes to find it, so the surface is extracted
 # outside the true one and then drawn back, until a thin part has THINNEST left to each side.
-SURE, UNSURE, BLUR = 0.025, 0.12, 1.0
 OFFSET = 0.65
 THINNEST = 0.15
 MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
-FARTHEST_REACH = 0.25  # in the object's radius: invented surface that ends higher above the ground does not stand on it
+NOISY = -1
+
+# In the object's radius.
+SURE = 0.025  # the prior's expected error, up to which the field is not smoothed
+DEEPEST = 0.03  # a valley is deepened by no more than this
+FADE = 0.1  # over this distance from the scan, those corrections fade in
+FARTHEST_REACH = 0.25  # invented surface that ends higher above the ground does not stand on it
 
 
 @dataclass(frozen=True)
@@ -42,31 +48,20 @@ class Surface:
         return lengths(face_normals(self.vertices, self.faces)) / 2
 
 
-VALLEY, LIKELY, MIRROR, IMG, CARVE, WIN, UNI, LIFT = 0.0, 0.0, 0, 0.0, 0, 5, 0.0, 0.0
-
-
-def surface_of(solution) -> Surface:
-    field, discs, hints, tuning, guess = solution.field, solution.discs, solution.hints, solution.tuning, solution.guess
-    images = None
-    if MIRROR and hints.sensor is None and guess.unseen is not None and guess.incomplete > 0.9 and (missing := guess.unseen > 0.3).sum() > 30:
-        from pointmend.restoration.mirror import mirror_images
-        radius = float(np.linalg.norm(guess.points - guess.points.mean(axis=0), axis=1).max())
-        errors = np.concatenate([run.error for run in guess.passes])
-        found = mirror_images(discs.points, discs.normals, 0.6 * float(np.median(discs.radii)), guess.points[missing], errors[missing], radius)
-        if len(found.points) > 30:
-            images = Discs.of(found.points, found.normals)
+def surface_of(solution: Solution) -> Surface:
+    field, discs, hints, tuning = solution.field, solution.discs, solution.hints, solution.tuning
     lattice, cell = field.lattice, field.lattice.cell
     space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
-    distances = _calibrated(field, tuning.level)
-    both = discs if images is None else Discs(*map(np.concatenate, zip(discs, images)))
-    distances = fit(lattice, distances, both)
+    distances = fit(lattice, _calibrated(field, discs, tuning.level * (solution.support.noise > NOISY)), discs)
+    if space is None:  # or else the sensor tells what is empty
+        distances = without_webbing(lattice, distances, OFFSET * cell, discs, solution.guess)
     if hints.ground is not None:
         farthest = np.inf if hints.surroundings is None else FARTHEST_REACH * field.radius
         distances = _standing(lattice, with_discs(lattice, distances, discs), discs, hints.ground, farthest)
     if space is not None:
         inside = distances < 2 * cell
         distances[inside] = np.maximum(distances[inside], np.minimum(space.clearance(lattice.places(inside)), 2 * cell))
-    distances = with_discs(lattice, distances, both)
+    distances = with_discs(lattice, distances, discs)
     for plane in (planes := _planes(hints)):
         distances = np.maximum(distances, -lattice.heights(plane))
 
@@ -83,9 +78,7 @@ def surface_of(solution) -> Surface:
     normals = vertex_normals(vertices, faces)
     normals = unit(normals + neighbor_means(normals, faces))
     weights = 1 / (gaps**2 + (0.3 * cell) ** 2)
-    above = (weights * dots(vertices[:, None] - discs.points[nearest], normals[:, None])).sum(axis=1) / weights.sum(
-        axis=1
-    )
+    above = np.average(dots(vertices[:, None] - discs.points[nearest], normals[:, None]), axis=1, weights=weights)
     measured = np.clip(2 - 2 * gaps[:, 0] / reach, 0, 1)
     moves = OFFSET * cell + measured * (above - OFFSET * cell).clip(-0.6 * cell, 0.6 * cell)
     moves = (moves + neighbor_means(moves[:, None], faces)[:, 0]) / 2
@@ -105,16 +98,21 @@ def surface_of(solution) -> Surface:
     return Surface(vertices, faces, invented, confidence)
 
 
-def _calibrated(field: Field, level: float) -> np.ndarray:
-    """The distances, smoothed and swollen where the prior is in doubt. An unsure field is rough, and shrinks."""
-    doubt, coarse = np.clip(field.doubt / field.radius, SURE, UNSURE) - SURE, field.distances[::2, ::2, ::2]
-    smoothing = (ndimage.gaussian_filter(coarse, BLUR, truncate=2) - coarse) * np.minimum(doubt / SURE, 1)
-    change = smoothing - level * field.radius * doubt - UNI * field.radius
-    if VALLEY:
-        floor = ndimage.minimum_filter(coarse + smoothing, int(WIN))
-        likely = np.clip((ndimage.maximum_filter(field.near, 3) - LIKELY) / 0.5, 0, 1)
-        change -= ndimage.uniform_filter(likely * np.clip(floor + LIFT * field.lattice.cell, 0, VALLEY * field.radius), 3)
-    return field.distances + doubled(change.astype(np.float32))
+def _calibrated(field: Field, discs: Discs, level: float) -> np.ndarray:
+    """The distances, corrected away from the scan: an unsure field is rough, shrinks, and loses its thin parts."""
+    coarse = field.distances[::2, ::2, ::2]
+    doubt = np.clip(field.doubt / field.radius / SURE - 1, 0, 1)
+    smooth = coarse + (ndimage.gaussian_filter(coarse, 1.0, truncate=2) - coarse) * doubt
+    # A valley that nearly reaches zero, where surface is likely, is a sheet or a strut whose place is unsure.
+    likely = np.clip(2 * ndimage.maximum_filter(field.near, 3) + 2, 0, 1)
+    shortfall = ndimage.minimum_filter(smooth, 5).clip(0, DEEPEST * field.radius)
+    change = smooth - coarse - level * field.radius - ndimage.uniform_filter(likely * shortfall, 3)
+
+    unmeasured = np.ones(coarse.shape, bool)
+    nodes = field.coarse.frame.enter(discs.points).round().astype(int).clip(0, np.array(coarse.shape) - 1)
+    unmeasured[tuple(nodes.T)] = False
+    gaps = (ndimage.distance_transform_edt(unmeasured) - 1) * field.coarse.cell
+    return field.distances + doubled((change * np.clip(gaps / (FADE * field.radius), 0, 1)).astype(np.float32))
 
 
 def _planes(hints: Hints) -> list[np.ndarray]:

@@ -1,0 +1,72 @@
+"""Removing what the field adds to a scan where nothing is missing.
+
+The networks see an object coarsely. They fill cavities, web struts together and thicken plates, even where all of that
+surface was measured. True additions start at a rim, where the scan ends; these do not, and are carved away.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from pointmend.geometry.lattice import Lattice
+from pointmend.geometry.surface import unit
+from pointmend.geometry.volume import enclosed, mean_spacing
+from pointmend.meshing.fit import Discs
+from pointmend.meshing.measures import dots, lengths
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.predict import Guess
+
+MOST_UNSEEN = 0.2  # a scan that lacks more of its object is nearly all rim, and is left alone
+RIM_NEIGHBORS = 24
+RIM_OFFSET = 0.27  # of a neighbourhood's radius. The centroid of half a disc lies at 0.42
+LEAST_SUPPORT = 0.33  # the share of a patch that must lie next to a rim, or where the prior misses surface
+FEWEST_NODES = 20
+
+
+def without_webbing(lattice: Lattice, distances: np.ndarray, level: float, discs: Discs, guess: Guess) -> np.ndarray:
+    """The field, carved by space carving wherever its surface at `level` is neither measured nor closes a hole."""
+    if guess.unseen is None or guess.unseen.mean() > MOST_UNSEEN:
+        return distances
+    cell, skin = lattice.cell, distances < level
+    skin &= ~ndimage.binary_erosion(skin)
+    webbing = _webbing(lattice, skin, discs, guess.points, guess.unseen)
+    if webbing.sum() < FEWEST_NODES:
+        return distances
+
+    # What can be seen from outside once the webbing is gone is empty. The rest of the surface still blocks the view.
+    sound = lattice.places(skin & ~ndimage.maximum_filter(webbing, 7))
+    slopes = [lattice.at(distances, sound + step) - lattice.at(distances, sound - step) for step in cell * np.eye(3)]
+    walls = lattice.frame.enter(np.vstack([discs.points, sound]))
+    normals = np.vstack([discs.normals, unit(np.stack(slopes, axis=1))]) @ lattice.frame.axes.T
+    spacing = max(mean_spacing(discs.points) / cell, 0.7)
+    empty = ~enclosed(lattice.shape, np.ones(3), walls, normals, spacing) & (distances < 1.5 * cell)
+
+    # Empty nodes take their distance to the scan. Those beside a patch keep theirs, so that a thin one survives.
+    places, patches = lattice.places(empty), sound[nearest_neighbors(sound, discs.points, 1)[1][:, 0] > 2 * cell]
+    nearest, gaps = (column[:, 0] for column in nearest_neighbors(places, discs.points, 1))
+    heights = np.abs(dots(places - discs.points[nearest], discs.normals[nearest]))
+    clear = np.maximum(heights, gaps - discs.radii[nearest])
+    if len(patches):
+        to_patch = nearest_neighbors(places, patches, 1)[1][:, 0]
+        clear = np.where(to_patch < gaps, to_patch - 1.5 * cell, clear)
+    distances[empty] = np.where(clear > 0, np.maximum(distances[empty], clear), distances[empty])
+    return distances
+
+
+def _webbing(lattice: Lattice, skin: np.ndarray, discs: Discs, prior: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """The nodes of `skin` in unmeasured patches that nothing calls for. `unseen` is (M,), for the (M, 3) `prior`."""
+    places, invented = lattice.places(skin), skin.copy()
+    nearest, gaps = nearest_neighbors(places, discs.points, 2)
+    invented[skin] = far = gaps[:, 0] > np.maximum(discs.radii[nearest[:, 0]], 1.3 * lattice.cell)
+    if far.sum() >= FEWEST_NODES:
+        missing = unseen[nearest_neighbors(places[far], prior, 3)[0]].mean(axis=1) > 0.3
+        supported = _on_rim(discs)[nearest[far]].any(axis=1) | missing
+        patches = ndimage.label(invented, np.ones((3, 3, 3)))[0][invented]
+        invented[invented] = (np.bincount(patches, supported) <= LEAST_SUPPORT * np.bincount(patches))[patches]
+    return invented
+
+
+def _on_rim(discs: Discs) -> np.ndarray:
+    """(N,): the discs whose neighbours lie to one side."""
+    nearest, gaps = nearest_neighbors(discs.points, discs.points, min(RIM_NEIGHBORS, len(discs.points)))
+    offsets = discs.points[nearest].mean(axis=1) - discs.points
+    return lengths(offsets - dots(offsets, discs.normals)[:, None] * discs.normals) > RIM_OFFSET * gaps[:, -1]
