@@ -38,7 +38,7 @@ def oriented_box(points: np.ndarray, up: Sequence[float] | np.ndarray | None = N
             return float(np.prod(np.ptp(corners @ axes.T, axis=0) + 1e-9))  # a flat box is judged by its area
 
         boxes = sorted((_standing(corners, normals[row]) for row in np.argsort(-areas)[:STARTS]), key=bulk)[:POLISHED]
-        for _ in range(4):
+        for _ in range(2):
             boxes = [min((_standing(corners, axis) for axis in axes), key=bulk) for axes in boxes]
         axes = min(boxes, key=bulk)
         axes = axes[np.argsort(-np.ptp(corners @ axes.T, axis=0))]

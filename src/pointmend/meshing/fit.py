@@ -39,7 +39,7 @@ def fit(lattice: Lattice, distances: np.ndarray, discs: Discs) -> np.ndarray:
 
 
 def with_discs(lattice: Lattice, distances: np.ndarray, discs: Discs) -> np.ndarray:
-    """The field, with a valley along the measured surface that it leaves outside. Sheets and struts survive that way."""
+    """The field, with a valley along the measured surface that it leaves outside, so sheets and struts survive."""
     outside = lattice.at(distances, discs.points) > 0.1 * lattice.cell
     points, normals = lattice.frame.enter(discs.points[outside]), discs.normals[outside] @ lattice.frame.axes.T
     cells = distances / np.float32(lattice.cell)

@@ -102,7 +102,7 @@ def assessed(support: Support, guess: Guess, tuning: Tuning, straighten: bool) -
 
 
 def moved_onto(support: Support, prior: np.ndarray) -> Support:
-    """The support moved along its normals onto a network's (M, 3) points, since a guide asks for the surface to change."""
+    """The support moved along its normals onto a network's (M, 3) points: a guide asks for the surface to change."""
     nearest = prior[nearest_neighbors(support.denoised, prior, 4)[0]].mean(axis=1)
     heights = np.einsum("ni,ni->n", nearest - support.denoised, support.normals)
     return replace(support, shift=heights[:, None] * support.normals)

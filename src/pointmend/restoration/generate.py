@@ -28,10 +28,11 @@ def wanted_points(
 ) -> tuple[np.ndarray, float]:
     """(F,) how many new points each face should get; and the share of the `measured` ones to keep.
 
-    Invented surface first gets the scan's own density. Further points are spread over all of the surface.
+    Invented surface first gets the scan's own density. Further points go mostly where the surface is sure.
     """
     areas, invented = surface.areas, surface.invented[surface.faces].mean(axis=1)
-    allowed = areas * (surface.confidence[surface.faces].min(axis=1) >= min_confidence)
+    confidence = surface.confidence[surface.faces].min(axis=1)
+    allowed = areas * (confidence >= min_confidence)
     matching = allowed * invented * measured / max(areas @ (1 - invented), 0.02 * areas.sum())
     matched = measured + matching.sum()
     spare = (max(FEWEST_OUTPUT, matched) if total is None else total) - matched
@@ -39,7 +40,8 @@ def wanted_points(
         return matching, (matched + spare) / matched
     if not allowed.any() and total is not None:
         raise PointmendError(f"no surface has a confidence of {min_confidence:g}, so there cannot be {total:,} points")
-    return matching + spare * allowed / max(allowed.sum(), 1e-30), 1.0
+    sure = allowed * (confidence**4 + 0.02)
+    return matching + spare * sure / max(sure.sum(), 1e-30), 1.0
 
 
 def sample(surface: Surface, wanted: np.ndarray, count: int) -> NewPoints:

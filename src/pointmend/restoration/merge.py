@@ -22,7 +22,7 @@ NEAR = 0.04  # in working coordinates: a new point this near to a measured one i
 def merge(measured: PointCloud, moved: np.ndarray | None, new: NewPoints, frame: Frame) -> PointCloud:
     """The measured points, of which `moved` marks the corrected ones, followed by the new points.
 
-    Without `moved`, the new points alone, as the vertices of a mesh: they have only the attributes that they can borrow.
+    Without `moved`, the new points alone, as the vertices of a mesh: they have only the attributes that they borrow.
     """
     attributes = _marked(measured.attributes, np.zeros(len(measured), bool) if moved is None else moved)
     added = {name: np.zeros((len(new.points), *values.shape[1:]), values.dtype) for name, values in attributes.items()}

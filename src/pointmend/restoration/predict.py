@@ -1,6 +1,7 @@
 """Running the shape prior on a scan, and joining several runs into one guess at the whole object."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def predict(
     inputs = [np.resize(even, (size, 3)) if card.sampling == "farthest" else _sample(points, card) for even in evens]
     frames = [frame or input_frame(sample[: len(points)]) for sample in inputs]
     arrays = [hints.arrays(frame, even) for frame, even in zip(frames, evens, strict=True)]
-    device = next(iter(network.state_dict().values())).device
+    device = next(chain(network.parameters(), network.buffers())).device
 
     def batch(clouds: list[np.ndarray]) -> torch.Tensor:
         entered = np.stack([frame.enter(cloud) for frame, cloud in zip(frames, clouds, strict=True)])

@@ -58,7 +58,7 @@ class Report:
             self.mean_reach, self.largest_reach = scale * float(reach.mean()), scale * float(reach.max())
 
     def measure_corrections(self, solution: Solution, stays: np.ndarray, moves: np.ndarray) -> None:
-        """`stays` (N,) marks the scan's points that were not dropped, and `moves` are lengths in working coordinates."""
+        """`stays` (N,) marks the points that were not dropped, and `moves` are lengths in working coordinates."""
         scan, support, moves = solution.scan, solution.support, moves[moves > 0] * solution.scan.frame.scale
         self.dropped, self.corrected = len(stays) - int(stays.sum()), len(moves)
         if len(moves):

@@ -158,7 +158,7 @@ def _lowest(positions: np.ndarray, frame: Frame, keys: np.ndarray, count: int) -
 
 
 def _areas(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N,) the area that each point stands for, and whether it is on a surface. Outliers are sparse too, but not flat."""
+    """(N,) the area that each point stands for, and whether it is on a surface. Outliers are sparse but not flat."""
     nearest, gaps = nearest_neighbors(points, points, AREA_NEIGHBORS)
     variances = principal_axes(points[nearest])[0]
     flat = (variances[:, 2] < FLAT * variances[:, 1]) & (variances[:, 1] > 0.15 * variances[:, 0])

@@ -24,7 +24,6 @@ from pointmend.restoration.webbing import without_webbing
 OFFSET = 0.65
 THINNEST = 0.15
 MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
-NOISY = -1
 
 # In the object's radius.
 SURE = 0.025  # the prior's expected error, up to which the field is not smoothed
@@ -52,7 +51,7 @@ def surface_of(solution: Solution) -> Surface:
     field, discs, hints, tuning = solution.field, solution.discs, solution.hints, solution.tuning
     lattice, cell = field.lattice, field.lattice.cell
     space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
-    distances = fit(lattice, _calibrated(field, discs, tuning.level * (solution.support.noise > NOISY)), discs)
+    distances = fit(lattice, _calibrated(field, discs, tuning.level), discs)
     if space is None:  # or else the sensor tells what is empty
         distances = without_webbing(lattice, distances, OFFSET * cell, discs, solution.guess)
     if hints.ground is not None:
