@@ -6,10 +6,15 @@ import numpy as np
 
 from pointmend.geometry.lattice import Lattice, doubled
 from pointmend.geometry.volume import disc_distances
+from pointmend.meshing.measures import lengths
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.ops.cpu.jit import compiled
 
 DAMPING = 0.1  # the weight of "no correction" against the points', so that a correction fades away from them
+RIM_NEIGHBORS = 24
+RIM_OFFSET = 0.27  # of a neighbourhood's radius. The centroid of half a disc lies at 0.42
+FLAT = 0.12  # the same for the neighbours' mean height above a disc's plane
+WIDE = 0.6  # and for the span of a disc with neighbours all round
 
 
 class Discs(NamedTuple):
@@ -18,11 +23,20 @@ class Discs(NamedTuple):
     points: np.ndarray  # (N, 3)
     normals: np.ndarray  # (N, 3), of either sign
     radii: np.ndarray  # (N,): about the distance to a neighbour
+    spans: np.ndarray  # (N,): how far each may be drawn. Inside a flat part that is enough to close sampling gaps
+    on_rim: np.ndarray  # (N,) bool: its neighbours lie to one side
 
     @classmethod
     def of(cls, points: np.ndarray, normals: np.ndarray, widest: float = 0.08) -> "Discs":
-        radii = nearest_neighbors(points, points, 6)[1][:, 1:].mean(axis=1)
-        return cls(points, normals, np.minimum(radii, min(1.5 * np.median(radii), widest)))
+        nearest, gaps = nearest_neighbors(points, points, min(RIM_NEIGHBORS, len(points)))
+        radii, reach = gaps[:, 1:6].mean(axis=1), gaps[:, -1]
+        radii = np.minimum(radii, min(1.5 * np.median(radii), widest))
+        offsets = points[nearest] - points[:, None]
+        heights = np.einsum("nki,ni->nk", offsets, normals)
+        aside = lengths(offsets.mean(axis=1) - heights.mean(axis=1)[:, None] * normals) / np.maximum(reach, 1e-12)
+        inner = np.clip(1.5 - aside / RIM_OFFSET * 1.25, 0, 1) * (np.abs(heights).mean(axis=1) < FLAT * reach)
+        spans = np.maximum(0.7 * radii, WIDE * inner * np.minimum(reach, 1.5 * np.median(reach)))
+        return cls(points, normals, radii, spans, aside > RIM_OFFSET)
 
 
 def fit(lattice: Lattice, distances: np.ndarray, discs: Discs) -> np.ndarray:
@@ -43,7 +57,7 @@ def with_discs(lattice: Lattice, distances: np.ndarray, discs: Discs) -> np.ndar
     outside = lattice.at(distances, discs.points) > 0.1 * lattice.cell
     points, normals = lattice.frame.enter(discs.points[outside]), discs.normals[outside] @ lattice.frame.axes.T
     cells = distances / np.float32(lattice.cell)
-    disc_distances(cells, np.ones(3), points, normals, np.minimum(0.7 * discs.radii[outside] / lattice.cell, 3), 1.7)
+    disc_distances(cells, np.ones(3), points, normals, np.minimum(discs.spans[outside] / lattice.cell, 5), 1.7)
     return cells * np.float32(lattice.cell)
 
 

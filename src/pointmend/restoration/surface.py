@@ -17,6 +17,7 @@ from pointmend.meshing.measures import dots, lengths, neighbor_means, vertex_nor
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.field import Field
 from pointmend.restoration.solve import Solution
+from pointmend.restoration.vessel import closes_a_vessel
 from pointmend.restoration.webbing import without_webbing
 
 # In cells of the lattice. A sheet must be a cell thick for marching cubes to find it, so the surface is extracted
@@ -51,9 +52,12 @@ def surface_of(solution: Solution) -> Surface:
     field, discs, hints, tuning = solution.field, solution.discs, solution.hints, solution.tuning
     lattice, cell = field.lattice, field.lattice.cell
     space = None if hints.sensor is None else SeenSpace.of(hints.sensor, discs.points, hints.surroundings)
-    distances = fit(lattice, _calibrated(field, discs, tuning.level), discs)
-    if space is None:  # or else the sensor tells what is empty
-        distances = without_webbing(lattice, distances, OFFSET * cell, discs, solution.guess)
+    if space is None and not _planes(hints) and closes_a_vessel(field, discs, solution.guess.passes[0].even):
+        distances = np.full(lattice.shape, 2 * cell, np.float32)  # nothing but the measured sheet, which comes below
+    else:
+        distances = fit(lattice, _calibrated(field, discs, tuning.level), discs)
+        if space is None:  # or else the sensor tells what is empty
+            distances = without_webbing(lattice, distances, OFFSET * cell, discs, solution.guess)
     if hints.ground is not None:
         farthest = np.inf if hints.surroundings is None else FARTHEST_REACH * field.radius
         distances = _standing(lattice, with_discs(lattice, distances, discs), discs, hints.ground, farthest)

@@ -11,13 +11,11 @@ from pointmend.geometry.lattice import Lattice
 from pointmend.geometry.surface import unit
 from pointmend.geometry.volume import enclosed, mean_spacing
 from pointmend.meshing.fit import Discs
-from pointmend.meshing.measures import dots, lengths
+from pointmend.meshing.measures import dots
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.predict import Guess
 
 MOST_UNSEEN = 0.2  # a scan that lacks more of its object is nearly all rim, and is left alone
-RIM_NEIGHBORS = 24
-RIM_OFFSET = 0.27  # of a neighbourhood's radius. The centroid of half a disc lies at 0.42
 LEAST_SUPPORT = 0.33  # the share of a patch that must lie next to a rim, or where the prior misses surface
 FEWEST_NODES = 20
 
@@ -59,14 +57,7 @@ def _webbing(lattice: Lattice, skin: np.ndarray, discs: Discs, prior: np.ndarray
     invented[skin] = far = gaps[:, 0] > np.maximum(discs.radii[nearest[:, 0]], 1.3 * lattice.cell)
     if far.sum() >= FEWEST_NODES:
         missing = unseen[nearest_neighbors(places[far], prior, 3)[0]].mean(axis=1) > 0.3
-        supported = _on_rim(discs)[nearest[far]].any(axis=1) | missing
+        supported = discs.on_rim[nearest[far]].any(axis=1) | missing
         patches = ndimage.label(invented, np.ones((3, 3, 3)))[0][invented]
         invented[invented] = (np.bincount(patches, supported) <= LEAST_SUPPORT * np.bincount(patches))[patches]
     return invented
-
-
-def _on_rim(discs: Discs) -> np.ndarray:
-    """(N,): the discs whose neighbours lie to one side."""
-    nearest, gaps = nearest_neighbors(discs.points, discs.points, min(RIM_NEIGHBORS, len(discs.points)))
-    offsets = discs.points[nearest].mean(axis=1) - discs.points
-    return lengths(offsets - dots(offsets, discs.normals)[:, None] * discs.normals) > RIM_OFFSET * gaps[:, -1]

@@ -159,7 +159,7 @@ SOLID = replace(
     model="pqdt-solid",
     solids=2000,
     mixture=MixtureConfig(
-        crop=0.44, holes=0.16, base=0.1, deform=0.09, view=0.34, occlusion=0.04, whole=0.07, procedural=0.3, patches=16
+        crop=0.42, holes=0.17, base=0.1, deform=0.09, view=0.34, occlusion=0.06, whole=0.07, procedural=0.3, patches=16
     ),
     steps=6000,
     batch=16,
