@@ -1,29 +1,32 @@
-"""Draw the pictures of the README and the model card with the shipped model.
+"""Draw the pictures of the README and the model's page, from real scans and with the shipped model.
 
-    python scripts/gallery.py ../shared/judge/cases.npz ../shared/shapes/index.csv docs/images
+    python scripts/gallery.py milk_color.pcd scans.npz credits.json docs/images
 
-Nothing is picked by eye. Of each task's cases on public-domain shapes, ranked by CD-L2 after over before, the gallery
-shows the one at the first quartile, the median one and the worst.
+`scans.npz` holds NAME/scan, NAME/truth and NAME/sensor, in each truth's unit sphere. `credits.json` lists each scan's
+`name` and `licence`. Nothing is picked by eye: the scans that may be shown are ranked by their result's Chamfer
+distance to the truth, and the gallery takes them at fixed ranks.
 """
 
 import argparse
-import csv
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from pointmend import PointCloud, Restorer
+from pointmend import PointCloud, Restorer, read
+from pointmend.geometry.surface import sample_surface, unit
 from pointmend.metrics import Distances
-from pointmend.synthesis.example import example_scan
 from pointmend.viewer.picture import render
 
-STEPS = 8192  # per unit, in the judge's int16 coordinates
-TASKS = ("crop", "view", "deform", "mixed", "occlusion", "noise")
-RANKS = {"good": 0.25, "typical": 0.5, "worst": 1.0}
-PANEL = (400, 260)
+STEPS = 4096  # per unit, in the scans' int16 coordinates
+SHOWN = ("MIT", "CC-BY-4.0")
+RANKS = {"good": (0.05, 0.15, 0.25), "typical": (0.4, 0.5, 0.6), "worst": (0.9, 0.95, 1.0)}
+PANEL = (300, 240)
 LEGEND = 33  # pixels at the foot of a row
+
+Case = tuple[float, str, PointCloud, PointCloud, PointCloud]  # the error, name, scan, solid and truth
 
 
 def save(rows: Sequence[Image.Image], path: Path) -> None:
@@ -35,40 +38,56 @@ def save(rows: Sequence[Image.Image], path: Path) -> None:
     sheet.quantize(128, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
-def before_and_after(restorer: Restorer) -> Image.Image:
-    scan = example_scan()
-    return render(
-        [("The scan", scan), ("Restored", restorer(scan))], up="y", size=(640, 340), azimuth=150, elevation=20
-    )
+def turned(cloud: PointCloud) -> PointCloud:
+    """Half a turn about y, around the cloud's middle."""
+    middle = (cloud.positions.min(axis=0) + cloud.positions.max(axis=0)) / 2
+    return PointCloud(middle + (cloud.positions - middle) * [-1, 1, -1], cloud.attributes, faces=cloud.faces)
+
+
+def before_and_after(restorer: Restorer, path: Path) -> Image.Image:
+    """A scan in its camera's coordinates, where y points down."""
+    scan = read(path)
+    solid = restorer(scan, mesh=True, sensor=(0, 0, 0))
+    litres = 1000 * solid.metadata["report"]["volume"]
+    panels = [("A Kinect's scan", scan), (f"Restored: {litres:.1f} litres", solid), ("From behind", turned(solid))]
+    return render(panels, color="origin", up="-y", size=(400, 380), azimuth=60, elevation=10)
+
+
+def restored(restorer: Restorer, name: str, scan: np.ndarray, truth: np.ndarray, sensor: np.ndarray) -> Case:
+    """The case, turned so that the sensor looks along -z."""
+    z = unit(sensor)
+    x = unit(np.cross(np.eye(3)[np.abs(z).argmin()], z))
+    axes = np.stack([x, np.cross(z, x), z])
+    scan, truth = scan @ axes.T, truth @ axes.T
+    solid = restorer(scan, mesh=True, sensor=axes @ sensor)
+    error = Distances.between(sample_surface(solid, 8192, np.random.default_rng(0)).positions, truth).chamfer_l1()
+    return error, name, PointCloud(scan), solid, PointCloud(truth)
+
+
+def row(case: Case) -> Image.Image:
+    _, name, scan, solid, truth = case
+    panels = [(name, scan), ("Restored", solid), ("From behind", turned(solid)), ("The truth", truth)]
+    return render(panels, color="origin", up="y", size=PANEL, azimuth=50, elevation=20)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("cases", "index", "out"):
+    for name in ("carton", "scans", "credits", "out"):
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    restorer = Restorer.load()
-    save([before_and_after(restorer)], args.out / "before-after.png")
+    restorer, stored = Restorer.load(), np.load(args.scans)
+    save([before_and_after(restorer, args.carton)], args.out / "before-after.png")
 
-    with args.index.open(encoding="utf-8") as file:
-        free = {Path(row["file"]).stem for row in csv.DictReader(file) if row["licence"] == "CC0-1.0"}
-    cases = {key: value / STEPS for key, value in np.load(args.cases).items()}
-    sheets: dict[str, list[Image.Image]] = {name: [] for name in RANKS}
-    for task in TASKS:
-        results = []
-        for shape in sorted(shape for shape in free if f"{task}/{shape}" in cases):
-            scan, truth = PointCloud(cases[f"{task}/{shape}"]), PointCloud(cases[f"truth/{shape}"])
-            whole = restorer(scan)
-            before, after = (Distances.between(c.positions, truth.positions).chamfer_l2() for c in (scan, whole))
-            results.append((after / before, shape, scan, whole, truth))
-        results.sort(key=lambda result: result[0])
-        for name, rank in RANKS.items():
-            ratio, shape, scan, whole, truth = results[round(rank * (len(results) - 1))]
-            panels = [(task, scan), (f"restored, ratio {ratio:.2f}", whole), (shape, truth)]
-            sheets[name].append(render(panels, color="origin", up="y", size=PANEL))
-    for name, rows in sheets.items():
-        save(rows, args.out / f"{name}.png")
+    names = [own["name"] for own in json.loads(args.credits.read_text(encoding="utf-8")) if own["licence"] in SHOWN]
+    cases = [
+        restored(restorer, name, stored[f"{name}/scan"] / STEPS, stored[f"{name}/truth"] / STEPS, stored[key])
+        for name in names
+        if (key := f"{name}/sensor") in stored
+    ]
+    cases.sort(key=lambda case: case[0])
+    for title, ranks in RANKS.items():
+        save([row(cases[round(rank * (len(cases) - 1))]) for rank in ranks], args.out / f"{title}.png")
 
 
 if __name__ == "__main__":
