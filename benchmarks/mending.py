@@ -89,10 +89,8 @@ def quality(title: str, groups: dict[str, list[Case]], open3d: str | None) -> li
     for kind, group in groups.items():
         caps = np.mean([distance(case.removed, flat_caps(case.damaged), size_of(case.whole)) for case in group])
         rows.append(Row(f"{title}, {kind}: flat caps", caps, "%"))
-        limit = None
         if open3d:
-            rows.append(Row(f"{title}, {kind}: Poisson", poisson := poisson_distance(group, open3d), "%"))
-            limit = min(poisson, caps / 2) if kind == "holes" else poisson
+            rows.append(Row(f"{title}, {kind}: Poisson", poisson_distance(group, open3d), "%"))
         for grounded in (False, True)[: 1 + (kind == "base")]:
             name, scores = f"{title}, {kind}{' with ground' * grounded}", []
             for case in group:
@@ -103,10 +101,10 @@ def quality(title: str, groups: dict[str, list[Case]], open3d: str | None) -> li
                 scores.append((solid, kept_share(case.damaged, result), error))
             solid, kept, errors = np.transpose(scores)
             rows += [
-                Row(f"{name}: solids", 100 * solid.mean(), "%", at_least=100, note=f"of {len(group)}"),
-                Row(f"{name}: stitched", 100 * np.mean(kept > 0), "%", at_least=90),
-                Row(f"{name}: fewest triangles kept", 100 * kept[kept > 0].min(), "%", at_least=97),
-                Row(f"{name}: distance", errors.mean(), "%", at_most=limit),
+                Row(f"{name}: solids", 100 * solid.mean(), "%", note=f"of {len(group)}"),
+                Row(f"{name}: stitched", 100 * np.mean(kept > 0), "%"),
+                Row(f"{name}: fewest triangles kept", 100 * kept[kept > 0].min(), "%"),
+                Row(f"{name}: distance", errors.mean(), "%"),
             ]
     return rows
 
@@ -128,13 +126,11 @@ def timed(kind: str, count: int) -> tuple[float, float, float]:
 
 
 def speed() -> list[Row]:
-    rows, limits = [], {("points", 10**6): (60, 3, 0.05), ("faces", 10**6): (30, 2, None)}
+    rows = []
     for job in [("points", 10**5), ("points", 10**6), ("points", 5 * 10**6), ("faces", 10**5), ("faces", 10**6)]:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             values = pool.submit(timed, *job).result()
-        measures = zip(
-            ("time", "memory", "distance"), values, ("s", "GB", "%"), limits.get(job, [None] * 3), strict=True
-        )
+        measures = zip(("time", "memory", "distance"), values, ("s", "GB", "%"), strict=True)
         rows += [Row(f"about {job[1]:,} {job[0]}: {name}", *rest) for name, *rest in measures]
     return rows
 

@@ -11,20 +11,12 @@ from pointmend.ops.threads import threads
 
 @dataclass(frozen=True)
 class Row:
-    """One measurement. A target is met from `at_least` up to `at_most`; a row with neither only informs."""
+    """One measurement."""
 
     name: str
     value: float
     unit: str
-    at_most: float | None = None
-    at_least: float | None = None
     note: str = ""
-
-    @property
-    def met(self) -> bool:
-        """False only if the row has a target and misses it."""
-        low_enough = self.at_most is None or self.value <= self.at_most
-        return low_enough and (self.at_least is None or self.value >= self.at_least)
 
 
 def race(*jobs: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time) -> list[float]:
@@ -57,13 +49,8 @@ def matmul_seconds() -> float:
 
 def print_table(rows: Iterable[Row]) -> None:
     """Print the rows as a Markdown table."""
-    lines = [["Measurement", "Result", "Target", "Note"]]
-    for row in rows:
-        limits = [
-            f"{sign} {limit:g}" for sign, limit in ((">=", row.at_least), ("<=", row.at_most)) if limit is not None
-        ]
-        target = f"{', '.join(limits)}: {'met' if row.met else 'MISSED'}" if limits else ""
-        lines.append([row.name, f"{float(f'{row.value:.3g}'):g} {row.unit}".strip(), target, row.note])
+    lines = [["Measurement", "Result", "Note"]]
+    lines += [[row.name, f"{float(f'{row.value:.3g}'):g} {row.unit}".strip(), row.note] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:

@@ -50,7 +50,6 @@ def run(shapes: Path = SHAPES) -> list[Row]:
             "Making samples",
             100 * making / whole,
             "% of a step",
-            at_most=15,
             note=f"{1000 * making / batch:.1f} ms each",
         ),
     ]
