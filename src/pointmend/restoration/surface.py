@@ -57,7 +57,7 @@ def surface_of(solution: Solution) -> Surface:
     else:
         distances = fit(lattice, _calibrated(field, discs, tuning.level), discs)
         if space is None:  # or else the sensor tells what is empty
-            distances = without_webbing(lattice, distances, OFFSET * cell, discs, solution.guess)
+            distances = without_webbing(field, distances, OFFSET * cell, discs, solution.guess, not _planes(hints))
     if hints.ground is not None:
         farthest = np.inf if hints.surroundings is None else FARTHEST_REACH * field.radius
         distances = _standing(lattice, with_discs(lattice, distances, discs), discs, hints.ground, farthest)

@@ -1,32 +1,41 @@
 """Removing what the field adds to a scan where nothing is missing.
 
 The networks see an object coarsely. They fill cavities, web struts together and thicken plates, even where all of that
-surface was measured. True additions start at a rim, where the scan ends; these do not, and are carved away.
+surface was measured. True additions start at a rim, where the scan ends; these do not, and are carved away. So is a
+large lid on a tray or a bin, which does start at a rim, if neither network is convinced of it.
 """
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
-from pointmend.geometry.lattice import Lattice
 from pointmend.geometry.surface import unit
 from pointmend.geometry.volume import enclosed, mean_spacing
 from pointmend.meshing.fit import Discs
 from pointmend.meshing.measures import dots
 from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.field import Field
 from pointmend.restoration.predict import Guess
 
 MOST_UNSEEN = 0.2  # a scan that lacks more of its object is nearly all rim, and is left alone
 LEAST_SUPPORT = 0.33  # the share of a patch that must lie next to a rim, or where the prior misses surface
+LARGE = 0.07  # a patch with this share of the surface may be a lid
+LEAST_BELIEF = 0.43  # in it: the mean of the surface stage's confidence and the prior's chance that surface is missing
 FEWEST_NODES = 20
 
 
-def without_webbing(lattice: Lattice, distances: np.ndarray, level: float, discs: Discs, guess: Guess) -> np.ndarray:
-    """The field, carved by space carving wherever its surface at `level` is neither measured nor closes a hole."""
+def without_webbing(
+    field: Field, distances: np.ndarray, level: float, discs: Discs, guess: Guess, lids: bool
+) -> np.ndarray:
+    """The distances, carved by space carving wherever their surface at `level` is neither measured nor closes a hole.
+
+    `lids` says whether doubtful lids go too.
+    """
     if guess.unseen is None or guess.unseen.mean() > MOST_UNSEEN:
         return distances
-    cell, skin = lattice.cell, distances < level
+    lattice, cell, skin = field.lattice, field.lattice.cell, distances < level
     skin &= ~ndimage.binary_erosion(skin)
-    webbing = _webbing(lattice, skin, discs, guess.points, guess.unseen)
+    webbing = _webbing(field, skin, discs, guess.points, guess.unseen, lids)
     if webbing.sum() < FEWEST_NODES:
         return distances
 
@@ -50,14 +59,22 @@ def without_webbing(lattice: Lattice, distances: np.ndarray, level: float, discs
     return distances
 
 
-def _webbing(lattice: Lattice, skin: np.ndarray, discs: Discs, prior: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+def _webbing(
+    field: Field, skin: np.ndarray, discs: Discs, prior: np.ndarray, unseen: np.ndarray, lids: bool
+) -> np.ndarray:
     """The nodes of `skin` in unmeasured patches that nothing calls for. `unseen` is (M,), for the (M, 3) `prior`."""
-    places, invented = lattice.places(skin), skin.copy()
+    places, invented = field.lattice.places(skin), skin.copy()
     nearest, gaps = nearest_neighbors(places, discs.points, 2)
-    invented[skin] = far = gaps[:, 0] > np.maximum(discs.radii[nearest[:, 0]], 1.3 * lattice.cell)
-    if far.sum() >= FEWEST_NODES:
-        missing = unseen[nearest_neighbors(places[far], prior, 3)[0]].mean(axis=1) > 0.3
-        supported = discs.on_rim[nearest[far]].any(axis=1) | missing
-        patches = ndimage.label(invented, np.ones((3, 3, 3)))[0][invented]
-        invented[invented] = (np.bincount(patches, supported) <= LEAST_SUPPORT * np.bincount(patches))[patches]
+    invented[skin] = far = gaps[:, 0] > np.maximum(discs.radii[nearest[:, 0]], 1.3 * field.lattice.cell)
+    if far.sum() < FEWEST_NODES:
+        return invented
+    patches = ndimage.label(invented, np.ones((3, 3, 3)))[0][invented] - 1
+    sizes = np.bincount(patches)
+    missing = unseen[nearest_neighbors(places[far], prior, 3)[0]].mean(axis=1)
+    supported = discs.on_rim[nearest[far]].any(axis=1) | (missing > 0.3)
+    unwanted = np.bincount(patches, supported) <= LEAST_SUPPORT * sizes
+    if lids:
+        belief = (expit(field.coarse.at(field.near, places[far])) + missing) / 2
+        unwanted |= (sizes > LARGE * len(places)) & (np.bincount(patches, belief) < LEAST_BELIEF * sizes)
+    invented[invented] = unwanted[patches]
     return invented
