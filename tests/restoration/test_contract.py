@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 import pointmend
 from pointmend import Origin, PointCloud, PointmendError, Restorer, create_model, degrade
+from pointmend.geometry.mesh_distance import distances_to_surface
 from pointmend.models.capabilities import Capabilities
 from pointmend.synthesis.example import example_car
 from pointmend.weights.card import ModelCard
@@ -142,7 +143,7 @@ def test_imported_models_get_an_upright_object_in_the_complete_objects_frame(tru
     centre = turned_z_up(np.array([[0, 0.74, 0]]), yaw=30)[0] + SITE
     network = Recorder()
     card = ModelCard("unit-box", "y", 2048, sampling)
-    result = Restorer(network, card)(z_up, box=(*centre, 4.3, 1.84, 1.48, 30), up="z")
+    result = Restorer(network, card)(z_up, box=(*centre, 4.3, 1.84, 1.48, 30), up="z", mesh=True)
 
     expected = (half - [0, 0.74, 0]) / np.linalg.norm([4.3, 1.84, 1.48])
     assert network.seen.shape == (2048, 3)
@@ -151,7 +152,7 @@ def test_imported_models_get_an_upright_object_in_the_complete_objects_frame(tru
         (np.abs(network.seen).sum(axis=1) == 0).sum() >= 548 if sampling == "zero" else network.seen.any(axis=1).all()
     )
     other_half = turned_z_up(truth[truth[:, 2] < 0], yaw=30) + SITE
-    assert KDTree(result.positions).query(other_half)[0].mean() < 0.05
+    assert distances_to_surface(other_half, result.positions, result.faces).mean() < 0.04
 
 
 def turned_z_up(points, yaw):

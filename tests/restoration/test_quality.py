@@ -65,7 +65,7 @@ def test_noise_falls_and_outliers_go(restorer, count):
 def test_confident_points_are_more_accurate(restorer, scan, whole, truth):
     new = whole[whole.attributes["origin"] == Origin.GENERATED]
     errors, confidence = distances(new.positions, truth), new.attributes["confidence"]
-    middle = float(np.median(confidence))
+    middle = float(confidence.mean())  # over half lie on measured surface, so the median is 1
     assert errors[confidence > middle].mean() < 0.7 * errors[confidence <= middle].mean()
     strict = restorer(scan, min_confidence=middle)
     assert strict.attributes["confidence"].min() >= middle - 1e-6

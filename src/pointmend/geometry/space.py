@@ -11,6 +11,7 @@ from pointmend.geometry.surface import unit
 
 SPACE_PIXELS = 192
 SPACE_WINDOW = 2.5  # the image's width over the scan's
+GAP_PIXELS = 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class SeenSpace:
                     image[shown, :2] + SPACE_PIXELS / 2, np.linalg.norm(points[shown] - sensor, axis=1), SPACE_PIXELS
                 )
                 ranges = np.minimum(ranges, own)
+        # Randomly spread points leave small gaps in the image, each of which would leave a pillar in the empty space.
+        returned = np.isfinite(ranges)
+        gaps = ndimage.binary_closing(returned, np.ones((GAP_PIXELS, GAP_PIXELS))) & ~returned
+        ranges[gaps] = ndimage.minimum_filter(ranges, GAP_PIXELS)[gaps]
         # The least of each pixel and its neighbours: only what is surely empty counts.
         return cls(sensor, camera, ndimage.minimum_filter(np.where(np.isfinite(ranges), ranges, -np.inf), 3))
 

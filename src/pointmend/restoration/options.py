@@ -1,6 +1,7 @@
 """A caller's options, checked before any work, and the frames that a box gives."""
 
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -36,7 +37,7 @@ class Options:
     @classmethod
     def checked(cls, **given: Any) -> "Options":
         """Refuse options that no cloud could satisfy."""
-        checks = {"box": _box, "sensor": _sensor, "ground": _ground}
+        checks: dict[str, Callable[[Any], Any]] = {"box": _box, "sensor": _sensor, "ground": _ground}
         checks |= {"points": lambda n: _count(n, "points", 1), "faces": lambda n: _count(n, "faces", FEWEST_FACES)}
         values = {name: checks[name](v) if name in checks and v is not None else v for name, v in given.items()}
         options = cls(**values)
@@ -57,9 +58,10 @@ class Options:
 def _count(value: Any, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
         raise PointmendError(f"the number of {name} must be a whole number, not {value!r}")
-    if not least <= value <= MOST_POINTS:
-        raise PointmendError(f"the number of {name} must be from {least} to {MOST_POINTS:,}, not {value:,}")
-    return int(value)
+    count = int(float(value))
+    if not least <= count <= MOST_POINTS:
+        raise PointmendError(f"the number of {name} must be from {least} to {MOST_POINTS:,}, not {count:,}")
+    return count
 
 
 def parse_numbers(given: Any, name: str) -> np.ndarray:
