@@ -64,10 +64,13 @@ def solve(model: Model, scan: Scan, options: Options) -> Solution:
         """Points on the complete object, for what needs its extent before this model has run."""
         if guide is not None:
             return np.concatenate([points, guide])
-        return predict(*shipped(), points, replace(hints, box=None)).points
+        return _completion(points, replace(hints, box=None))
 
     if options.box is not None:
-        centre = frame_from_whole("unit-box", whole(), options.up).centre if len(options.box) == 3 else None
+        centre = None
+        if len(options.box) == 3:
+            centre = frame_from_whole("unit-box", whole(), options.up).centre
+            centre = _holding(centre, options.box / (2 * scan.frame.scale), points)
         box = box_in(scan.frame, options.box, options.up, centre)
         if (np.abs((points - box.centre) @ box.axes.T) <= box.half_sizes + BESIDE_BOX).all(axis=1).mean() < 0.5:
             raise PointmendError("most of the scan lies outside the box, which is in the scan's own coordinates")
@@ -96,6 +99,26 @@ def solve(model: Model, scan: Scan, options: Options) -> Solution:
     if options.straighten:
         support = support.projected(field)
     return Solution(scan, support, hints, guess, field, card.tuning)
+
+
+def _completion(points: np.ndarray, hints: Hints) -> np.ndarray:
+    """(M, 3) places on the shipped model's surface for the (N, 3) points, spread evenly by area.
+
+    The prior's own points would not do: they crowd on the scan, and a few scatter far from it.
+    """
+    network, card = shipped()
+    assert network.surface is not None
+    field = read_field(network.surface, predict(network, card, points, hints).passes, points, hints)
+    on_surface = np.abs(field.distances) < field.lattice.cell
+    on_surface[tuple(field.lattice.frame.enter(points).round().astype(int).T)] = True
+    return field.lattice.places(on_surface)
+
+
+def _holding(centre: np.ndarray, half_sizes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The centre nearest to `centre` of an axis-aligned box that holds the (N, 3) points, or else lies inside them."""
+    low, high = np.quantile(points, [0.002, 0.998], axis=0)
+    slack = np.abs(half_sizes - (high - low) / 2)
+    return centre.clip((low + high) / 2 - slack, (low + high) / 2 + slack)
 
 
 def _hints(scan: Scan, support: Support, options: Options) -> Hints:
