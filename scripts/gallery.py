@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from pointmend import PointCloud, Restorer, read
 from pointmend.geometry.surface import sample_surface, unit
@@ -30,9 +31,9 @@ Case = tuple[float, str, PointCloud, PointCloud, PointCloud]  # the error, name,
 
 
 def save(rows: Sequence[Image.Image], path: Path) -> None:
-    """The rows one below the other, with the last one's legend."""
+    """The rows one below the other, without their legends."""
     height = rows[0].height - LEGEND
-    sheet = Image.new("RGB", (rows[0].width, len(rows) * height + LEGEND))
+    sheet = Image.new("RGB", (rows[0].width, len(rows) * height))
     for number, row in enumerate(rows):
         sheet.paste(row, (0, number * height))
     sheet.quantize(128, dither=Image.Dither.NONE).save(path, optimize=True)
@@ -48,9 +49,12 @@ def before_and_after(restorer: Restorer, path: Path) -> Image.Image:
     """A scan in its camera's coordinates, where y points down."""
     scan = read(path)
     solid = restorer(scan, mesh=True, sensor=(0, 0, 0))
-    litres = 1000 * solid.metadata["report"]["volume"]
+    report = solid.metadata["report"]
+    litres, longest = 1000 * report["volume"], np.array(report["box"]["axes"][0])
+    upright = Rotation.align_vectors([0, 1, 0], longest * -np.sign(longest[1]))[0]
+    scan.positions, solid.positions = upright.apply(scan.positions), upright.apply(solid.positions)
     panels = [("A Kinect's scan", scan), (f"Restored: {litres:.1f} litres", solid), ("From behind", turned(solid))]
-    return render(panels, color="origin", up="-y", size=(400, 380), azimuth=60, elevation=10)
+    return render(panels, color="origin", up="y", size=(400, 380), azimuth=65, elevation=15)
 
 
 def restored(restorer: Restorer, name: str, scan: np.ndarray, truth: np.ndarray, sensor: np.ndarray) -> Case:
