@@ -55,7 +55,8 @@ def surface_of(solution: Solution) -> Surface:
     if space is None and not _planes(hints) and closes_a_vessel(field, discs, solution.guess.passes[0].even):
         distances = np.full(lattice.shape, 2 * cell, np.float32)  # nothing but the measured sheet, which comes below
     else:
-        distances = fit(lattice, _calibrated(field, discs, tuning.level), discs)
+        level = tuning.level if hints.surroundings is None else tuning.scene_level
+        distances = fit(lattice, _calibrated(field, discs, level), discs)
         if space is None:  # or else the sensor tells what is empty
             distances = without_webbing(field, distances, OFFSET * cell, discs, solution.guess, not _planes(hints))
     if hints.ground is not None:

@@ -15,6 +15,7 @@ class Tuning:
         foreign: The probability above which a point belongs to something else than the object.
         distorted: The probability above which a scan is straightened without being asked.
         level: How far invented surface is moved outwards, in the object's radius. An unsure field shrinks.
+        scene_level: The same for an object in a sensor's frame, where the space seen to be empty bounds the growth.
         sharpness: Multiplies the logit of the confidence, to calibrate it.
     """
 
@@ -24,6 +25,7 @@ class Tuning:
     foreign: float = 0.5
     distorted: float = 0.6
     level: float = 0.0
+    scene_level: float = 0.02
     sharpness: float = 1.0
 
 
