@@ -48,7 +48,8 @@ def solver(matrix: sparse.sparray) -> Callable[[np.ndarray], np.ndarray]:
         return np.copy
     matrix = matrix + sparse.diags_array(1e-14 * matrix.diagonal() + 1e-30)
     options = {"SymmetricMode": True}
-    return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+    # With its default relaxed supernodes, SuperLU takes several times as long on large patches.
+    return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options=options).solve
 
 
 class Plate:
