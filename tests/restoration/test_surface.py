@@ -13,7 +13,7 @@ from pointmend.geometry.surface import unit
 from pointmend.meshing.fit import Discs
 from pointmend.meshing.measures import volume
 from pointmend.meshing.solid import diagnose
-from pointmend.restoration.correct import denoise
+from pointmend.restoration.correct import assessed, denoise
 from pointmend.restoration.field import Field
 from pointmend.restoration.predict import Guess, Pass, spread_evenly
 from pointmend.restoration.surface import surface_of
@@ -125,3 +125,10 @@ def test_invented_surface_is_stretched_to_a_ground_just_below_it():
 def test_straightening_projects_points_onto_the_field():
     wavy = DIRECTIONS * (1 + 0.05 * np.sin(5 * DIRECTIONS[:, :1]))
     assert np.abs(ball(denoise(wavy, None, Tuning()).projected(field_of(ball)).corrected)).max() < 0.002
+
+
+@pytest.mark.parametrize("straighten", [False, True])
+def test_the_priors_shift_is_applied_only_when_straightening(straighten):
+    guess = Guess([], shift=-0.1 * DIRECTIONS, foreign=np.zeros(len(DIRECTIONS)))
+    support = assessed(denoise(1.1 * DIRECTIONS, None, Tuning()), guess, Tuning(), straighten)
+    assert ball(support.corrected) == pytest.approx(0 if straighten else 0.1, abs=1e-9)

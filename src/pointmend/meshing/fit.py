@@ -11,6 +11,7 @@ from pointmend.ops.arrays import nearest_neighbors
 from pointmend.ops.cpu.jit import compiled
 
 DAMPING = 0.1  # the weight of "no correction" against the points', so that a correction fades away from them
+MISSED = 2.5  # in cells: fitting to points farther outside would swell into a slab, so they are left to `with_discs`
 RIM_NEIGHBORS = 24
 RIM_OFFSET = 0.27  # of a neighbourhood's radius. The centroid of half a disc lies at 0.42
 FLAT = 0.12  # the same for the neighbours' mean height above a disc's plane
@@ -41,11 +42,12 @@ class Discs(NamedTuple):
 
 def fit(lattice: Lattice, distances: np.ndarray, discs: Discs) -> np.ndarray:
     """The field less its locally weighted mean at the points (Shepard's method), first widely and then closely."""
-    places = lattice.frame.enter(discs.points)
+    points = discs.points[lattice.at(distances, discs.points) < MISSED * lattice.cell]
+    places = lattice.frame.enter(points)
     spacing = float(np.median(discs.radii)) / lattice.cell
     for step, reach in ((4, 2.0), (2, float(np.clip(spacing, 1.4, 3)))):
         sums = np.zeros((2, *distances[::step, ::step, ::step].shape), np.float32)
-        _splat(sums, places / step, lattice.at(distances, discs.points), reach)
+        _splat(sums, places / step, lattice.at(distances, points), reach)
         # Each point counts for the surface that it stands for, so that dense and sparse scans fade alike.
         correction = doubled(sums[1] / (sums[0] + DAMPING * min((step * reach / spacing) ** 2 / 4, 8)))
         distances = distances - (doubled(correction) if step == 4 else correction)
