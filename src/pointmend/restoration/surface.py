@@ -98,7 +98,8 @@ def surface_of(solution: Solution) -> Surface:
         )
     for plane in planes:
         heights = vertices @ plane[:3] + plane[3]
-        vertices -= np.outer(np.where(heights < 0.5 * THINNEST * cell, heights, 0), plane[:3])
+        gap = heights.min() if 0 < heights.min() <= 0.5 * cell else 0  # too narrow to have been stretched over
+        vertices -= np.outer(np.where(heights < gap + 0.5 * THINNEST * cell, heights, 0), plane[:3])
     return Surface(vertices, faces, invented, confidence)
 
 

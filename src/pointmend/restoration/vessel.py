@@ -20,7 +20,7 @@ WIDEST_WAIST = 0.93  # at half the depth. An upright wall may as well be a can t
 
 
 def closes_a_vessel(field: Field, discs: Discs, even: np.ndarray) -> bool:
-    """Whether the scan flares out to a circular rim, which is its only edge, and the field puts a lid on it.
+    """Whether the scan flares out to a circular rim, which is its only edge, and the field adds a lid or a collar.
 
     `even` is (E, 3): the scan in farthest-point order.
     """
@@ -53,4 +53,5 @@ def closes_a_vessel(field: Field, discs: Discs, even: np.ndarray) -> bool:
     dense_to_the_rim = np.mean(profile(discs.points)[1] < 0.15 * deepest) > 0.75 * np.mean(depths < 0.15 * deepest)
     mouth = centre + np.outer(radius * np.linspace(-1, deepest / 2, 100), inwards)
     lid = field.distance_at(mouth).min() < field.lattice.cell
-    return bool(deepest > SHALLOWEST and depths.min() > -3 * TRUE and flares and dense_to_the_rim and lid)
+    collar = np.mean(field.distance_at(rim - 2 * TRUE * radius * inwards) < field.lattice.cell) > 0.1
+    return bool(deepest > SHALLOWEST and depths.min() > -3 * TRUE and flares and dense_to_the_rim and (lid or collar))
