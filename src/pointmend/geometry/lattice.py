@@ -28,6 +28,12 @@ class Lattice:
         """(N, 3): where the nodes of a mask lie."""
         return self.frame.leave(np.argwhere(chosen))
 
+    def nearest_to(self, points: np.ndarray) -> np.ndarray:
+        """A mask of the nodes that are nearest to the (N, 3) points."""
+        chosen = np.zeros(self.shape, bool)
+        chosen[tuple(self.frame.enter(points).round().astype(int).clip(0, np.array(self.shape) - 1).T)] = True
+        return chosen
+
     def heights(self, plane: np.ndarray) -> np.ndarray:
         """Each node's signed distance from a plane, given as a unit normal and an offset."""
         a, b, c, d = (self.frame.enter_planes(plane) * self.cell).astype(np.float32)

@@ -110,8 +110,7 @@ def _completion(points: np.ndarray, hints: Hints) -> np.ndarray:
     assert network.surface is not None
     field = read_field(network.surface, predict(network, card, points, hints).passes, points, hints)
     on_surface = np.abs(field.distances) < field.lattice.cell
-    on_surface[tuple(field.lattice.frame.enter(points).round().astype(int).T)] = True
-    return field.lattice.places(on_surface)
+    return field.lattice.places(on_surface | field.lattice.nearest_to(points))
 
 
 def _holding(centre: np.ndarray, half_sizes: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ from pointmend.restoration.webbing import without_webbing
 # outside the true one and then drawn back, until a thin part has THINNEST left to each side.
 OFFSET = 0.65
 THINNEST = 0.15
+TOUCHING = 0.5  # a surface this near to a plane is snapped onto it, and one farther off is stretched to it
 MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
 
 # In the object's radius.
@@ -98,7 +99,7 @@ def surface_of(solution: Solution) -> Surface:
         )
     for plane in planes:
         heights = vertices @ plane[:3] + plane[3]
-        gap = heights.min() if 0 < heights.min() <= 0.5 * cell else 0  # too narrow to have been stretched over
+        gap = heights.min() if 0 < heights.min() <= TOUCHING * cell else 0
         vertices -= np.outer(np.where(heights < gap + 0.5 * THINNEST * cell, heights, 0), plane[:3])
     return Surface(vertices, faces, invented, confidence)
 
@@ -113,9 +114,7 @@ def _calibrated(field: Field, discs: Discs, level: float) -> np.ndarray:
     shortfall = ndimage.minimum_filter(smooth, 5).clip(0, DEEPEST * field.radius)
     change = smooth - coarse - level * field.radius - ndimage.uniform_filter(likely * shortfall, 3)
 
-    unmeasured = np.ones(coarse.shape, bool)
-    nodes = field.coarse.frame.enter(discs.points).round().astype(int).clip(0, np.array(coarse.shape) - 1)
-    unmeasured[tuple(nodes.T)] = False
+    unmeasured = ~field.coarse.nearest_to(discs.points)
     gaps = (ndimage.distance_transform_edt(unmeasured) - 1) * field.coarse.cell
     return field.distances + doubled((change * np.clip(gaps / (FADE * field.radius), 0, 1)).astype(np.float32))
 
@@ -165,7 +164,7 @@ def _reaching(
     heights = vertices @ plane[:3] + plane[3]
     low, high = heights.min(), heights.max()
     pull = freedom * np.clip(1 - 2 * (heights - low) / (high - low), 0, 1)
-    if not 0.5 * cell < low < farthest or pull.max() < 0.3:
+    if not TOUCHING * cell < low < farthest or pull.max() < 0.3:
         return vertices
     stretch = np.quantile(heights[pull > 0.3] / pull[pull > 0.3], 0.02)
     moved = vertices - np.outer(pull * stretch, plane[:3])
