@@ -45,3 +45,16 @@ def test_the_surroundings_are_the_table_the_wall_and_the_neighbour(scenes):
             gaps.append(distances_to_surface(points, table.neighbor.positions, table.neighbor.faces))
             assert table.neighbor.positions[:, 1].min() == pytest.approx(table.floor)
         assert len(points) > 1000 and np.min(gaps, axis=0).max() < 1e-4
+
+
+def test_cameras_lose_more_of_a_side_the_flatter_they_see_it():
+    def returns(rise):
+        """Points on the box's top for each unit of its apparent area, over those on its front."""
+        table = Tabletop(BOX, None, -HALF[1], 12 * np.array([0, np.sin(rise), np.cos(rise)]), 20)
+        scans = [table.scan(np.random.default_rng(seed)) for seed in range(12)]
+        normals = np.concatenate([scan.attributes["normal"][~scan.attributes["foreign"]] for scan in scans])
+        _, top, front = np.abs(normals).sum(axis=0) / np.maximum(np.abs(table.sensor) - HALF, 1e-9) * HALF
+        return top / front
+
+    assert returns(np.radians(45)) == pytest.approx(1, abs=0.15)
+    assert 0.1 < returns(np.radians(15)) < 0.6

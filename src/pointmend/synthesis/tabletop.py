@@ -17,6 +17,9 @@ MOST_RAYS = 9000
 IMAGE_MARGIN = 0.12  # of the image around the object, in its unit sphere
 SURROUNDING_RAYS = 44  # rays along a side of the wider, coarser image of the surroundings
 OFF_SURFACE = 0.07  # a point that the camera puts this far from its place is no longer on the object
+FAULTY = 0.85  # share of the cameras that have a real one's faults, whose sizes follow those of real scans
+GRAZING = 0.58  # the largest cosine below which a camera loses the surface
+WARPS = ((12, 0.045), (3, 0.02))  # each ripple's smoothness in pixels, and its largest root mean square
 
 
 @dataclass(frozen=True)
@@ -79,18 +82,20 @@ class Tabletop:
         rays = grid.reshape(-1, 3)
         (hit, faces), behind = self._hits(self.mesh, rays), self._background(rays)
         own, true = (hit <= behind).reshape(grid.shape[:2]), np.minimum(hit, behind).reshape(grid.shape[:2])
-        faulty = rng.random() < 0.7
-        depths = _as_measured(true, own, rng) if faulty else true
-        rows = np.flatnonzero(_as_masked(own, rng) if faulty else own)
-        if len(rows) < 16:
-            rows = rows[:0]
+        normals = np.tile(UP, (*own.shape, 1))
+        normals[own] = unit(face_normals(self.mesh.positions, self.mesh.faces[faces[own.ravel()]]))
+        faulty, depths, mask = rng.random() < FAULTY, true, own
+        if faulty:
+            depths = _as_measured(true, own, rng)
+            mask = _as_masked(own, rng) & _returned(np.abs(np.einsum("hwi,hwi->hw", normals, grid)), own, rng)
+        mask = mask & (mask.sum() >= 16)
 
-        points = self.sensor + depths.ravel()[rows, None] * rays[rows]
-        foreign = ~own.ravel()[rows] | (np.abs(depths - true).ravel()[rows] > OFF_SURFACE)
-        normals = np.where(foreign[:, None], UP, unit(face_normals(self.mesh.positions, self.mesh.faces[faces[rows]])))
-        kept = np.abs(np.einsum("ni,ni->n", normals, rays[rows])) >= rng.uniform(-0.3, 0.3)  # grazing rays drop out
-        if faulty and kept.sum() > 16:
-            kept[kept] = ~detached(points[kept])
+        foreign = (~own | (np.abs(depths - true) > OFF_SURFACE))[mask]
+        depths = _warped(depths, rng) if faulty else depths
+        points, normals = self.sensor + depths[mask, None] * grid[mask], np.where(foreign[:, None], UP, normals[mask])
+        kept = np.ones(len(points), bool)
+        if faulty and len(points) > 16:
+            kept = ~detached(points)
         if rng.random() < 0.5 and foreign.any() and not foreign.all():  # a more careful mask
             reach = rng.uniform(0, 0.3)
             low, high = points[~foreign].min(axis=0) - reach, points[~foreign].max(axis=0) + reach
@@ -98,22 +103,47 @@ class Tabletop:
         return PointCloud(points, {"clean": points, "normal": normals, "foreign": foreign})[kept]
 
 
+def _waves(shape: tuple[int, ...], smoothness: float, rng: np.random.Generator) -> np.ndarray:
+    """An (H, W) image of smooth noise, with a root mean square of 1. `smoothness` is in pixels."""
+    noise = ndimage.gaussian_filter(rng.normal(size=shape), smoothness, truncate=2, mode="wrap")
+    return noise / np.sqrt(np.square(noise).mean())
+
+
 def _as_measured(depths: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An (H, W) depth image with rounded detail, flying pixels at its edges, a smooth warp and steps of disparity."""
-    blur = rng.uniform(0.3, 1.5)
+    """An (H, W) depth image with rounded detail, and flying pixels at its edges."""
+    blur = log_uniform(rng, 0.5, 3.5)
     # Normalised convolution, so that the background does not leak into the object.
     rounded = ndimage.gaussian_filter(depths * own, blur) / (ndimage.gaussian_filter(own * 1.0, blur) + 1e-12)
     depths = np.where(own & (np.abs(rounded - depths) < OFF_SURFACE), rounded, depths)
     if rng.random() < 0.4:
         depths = depths + (ndimage.uniform_filter(depths, 3) - depths) * rng.random(depths.shape) ** rng.uniform(1, 6)
-    for smoothness, size in ((10, rng.uniform(0, 0.02)), (2, rng.uniform(0, 0.008))):
-        warp = ndimage.gaussian_filter(rng.normal(size=depths.shape), smoothness, truncate=2)
-        depths = depths + size * warp / np.sqrt(np.square(warp).mean())
-    step = rng.uniform(0.005, 0.03)
-    return np.round(depths / step) * step if rng.random() < 0.3 else depths
+    return depths
+
+
+def _warped(depths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An (H, W) depth image with broad and fine ripples, and perhaps steps of disparity."""
+    for smoothness, largest in WARPS:
+        depths = depths + rng.uniform(0, largest) * _waves(depths.shape, smoothness, rng)
+    step = rng.uniform(0.005, 0.045)
+    return np.round(depths / step) * step if rng.random() < 0.35 else depths
+
+
+def _returned(facing: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Which (H, W) pixels have a depth, given the cosines at which they meet the surface.
+
+    A real camera loses grazing surface and patches. A network that never saw this takes the end of a scan for the
+    object's outline, and makes the object too small.
+    """
+    least = rng.uniform(0, GRAZING) + rng.uniform(0.03, 0.18) * _waves(own.shape, 4, rng)
+    lost = facing < np.minimum(least, np.median(facing[own]) if own.any() else 0)
+    if rng.random() < 0.3:  # shiny or dark
+        lost |= _waves(own.shape, rng.uniform(4, 12), rng) > rng.uniform(0.6, 2)
+    return ~(own & lost)
 
 
 def _as_masked(own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The object's (H, W) mask, shifted, smoothed and a little too wide or too narrow."""
+    """The object's (H, W) mask, shifted and smoothed, and more often too narrow than too wide."""
     shifted = np.roll(own, np.rint(rng.normal(0, 0.9, 2)).astype(int), axis=(0, 1))
-    return ndimage.gaussian_filter(shifted * 1.0, rng.uniform(0.5, 1.3)) > rng.uniform(0.3, 0.75)
+    mask = ndimage.gaussian_filter(shifted * 1.0, rng.uniform(0.5, 1.3)) > rng.uniform(0.3, 0.75)
+    narrowed = ndimage.distance_transform_edt(mask) > rng.uniform(-2.5, 2.8)
+    return mask & narrowed if (mask & narrowed).sum() > 0.6 * mask.sum() else mask
