@@ -9,6 +9,7 @@ from pointmend import PointCloud, create_model
 from pointmend.datasets.shape import DISTANCE_STEP, GRID_NODES, prepare_shape, signed_distances
 from pointmend.layers.hints import HintTensors
 from pointmend.models.prediction import NEAR, SKIN, FieldValues, Prediction
+from pointmend.models.surface import TRAINING_PROBES, SurfaceNet
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.synthesis.example import example_car
 from pointmend.synthesis.mixture import Mixture, MixtureConfig
@@ -105,3 +106,12 @@ def test_the_surface_loss_is_least_for_the_true_field(car):
 
     assert terms(0)["distance"] < 1e-5
     assert all(terms(0)[name] < terms(shift)[name] for name in ("inside", "overlap") for shift in (-0.03, 0.03))
+
+
+def test_the_surface_stage_is_trained_mostly_where_the_scan_has_a_hole(car):
+    sphere = torch.nn.functional.normalize(torch.randn(1, 5000, 3, generator=torch.Generator().manual_seed(0)), dim=-1)
+    prior, scan = sphere[:, :1080], sphere[sphere[..., 1] < 0.8][None]  # a tenth is missing
+    hints = HintTensors.among(Batch.of(pairs(car, "whole", 1, hints=0.0, box=0.0)).labels)
+    with torch.no_grad():
+        places = SurfaceNet(2)(scan, prior, torch.full((1, 1080), -3.0), hints).places[0, : TRAINING_PROBES[0]]
+    assert 0.25 < (places[:, 1] > 0.8).float().mean() < 0.5

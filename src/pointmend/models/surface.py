@@ -24,6 +24,7 @@ NEAREST_POINTS = 4
 MOMENTS = 11  # for each cloud in a cell: see `_binned`
 # Places at which training reads the field: near the prior, near the scan, and anywhere.
 TRAINING_PROBES = (640, 256, 384)
+SEEN_WEIGHT = 0.15  # how often a prior's point on the scan is probed, against one that is far from it
 
 
 class Encoding(NamedTuple):
@@ -103,11 +104,10 @@ class SurfaceNet(nn.Module):
         encoding = self.encode(scan, prior, log_error, hints)
         to_prior, to_scan, anywhere = self.scatter.split(TRAINING_PROBES)
         spread = torch.linspace(0.015, 0.11, TRAINING_PROBES[0], device=scan.device)[:, None] * encoding.radius
-        rows = torch.linspace(0, prior.shape[1] - 1, TRAINING_PROBES[0], device=scan.device).long()
         own = scan[:, torch.arange(TRAINING_PROBES[1], device=scan.device) % scan.shape[1]]
         own = torch.where(own < PADDING, own, scan[:, :1])
         places = [
-            prior[:, rows] + to_prior * spread,
+            _mostly_unseen(prior, scan, encoding.radius, TRAINING_PROBES[0]) + to_prior * spread,
             own + 0.035 * encoding.radius * to_scan,
             encoding.centre + encoding.half * torch.erf(anywhere * 0.5**0.5),
         ]
@@ -173,6 +173,14 @@ class SurfaceNet(nn.Module):
             rows.view(-1, 8), features.flatten(0, 3), per_sample_weights=weights.reshape(-1, 8), mode="sum"
         )
         return found.view(*places.shape[:2], -1)
+
+
+def _mostly_unseen(prior: Tensor, scan: Tensor, radius: Tensor, count: int) -> Tensor:
+    """(B, count, 3) of the prior's points. Restoring fits the surface to the scan anyway, so few are taken there."""
+    gaps = (gather(scan, nearest_neighbors(prior, scan, 1)[..., 0]) - prior).norm(dim=-1) / radius[..., 0]
+    totals = (gaps / 0.04 - 1).clamp(SEEN_WEIGHT, 1).cumsum(dim=1)
+    marks = (torch.arange(count, device=prior.device) + 0.5) / count * totals[:, -1:]
+    return gather(prior, torch.searchsorted(totals, marks).clamp_max(prior.shape[1] - 1))
 
 
 def _binned(points: Tensor, values: Tensor) -> Tensor:
