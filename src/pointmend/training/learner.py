@@ -48,7 +48,7 @@ class Learner:
         self.parallel: nn.Module = network
         if world.size > 1:
             # Some parts get no gradient by design, such as the layers after the last that an output depends on.
-            self.parallel = DistributedDataParallel(network, find_unused_parameters=True, broadcast_buffers=False)
+            self.parallel = DistributedDataParallel(network, find_unused_parameters=True)
         self.compiled = torch.compile(self.parallel, dynamic=False) if recipe.compile else self.parallel
 
     def predict(self, batch: Batch) -> Prediction:
