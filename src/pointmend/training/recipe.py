@@ -159,13 +159,23 @@ SOLID = replace(
     model="pqdt-solid",
     solids=2000,
     mixture=MixtureConfig(
-        crop=0.42, holes=0.17, base=0.1, deform=0.09, view=0.34, occlusion=0.06, whole=0.07, procedural=0.3, patches=16
+        crop=0.38,
+        holes=0.25,
+        base=0.1,
+        deform=0.08,
+        view=0.41,
+        tabletop=0.6,
+        views=0.02,
+        occlusion=0.05,
+        whole=0.06,
+        procedural=0.2,
+        patches=16,
     ),
     steps=6000,
-    batch=16,
+    batch=32,
     schedule=Schedule(decay_share=0.35),
-    optimizer=OptimizerConfig(lr=2e-3),
-    validation=ValidationConfig(every=500, pairs=128, choose_by="loss"),
+    optimizer=OptimizerConfig(lr=1.5e-3),
+    validation=ValidationConfig(every=500, choose_by="loss"),
 )
 SCRATCH = Recipe(model="pqdt-compact", steps=10_000)
 FINE_TUNE = Recipe(
