@@ -170,6 +170,14 @@ def test_without_a_box_their_frame_comes_from_our_completion(scan, truth):
     assert network.seen.std(axis=0) == pytest.approx(expected.std(axis=0), rel=0.15)
 
 
+def test_stray_points_do_not_set_an_imported_models_scale(truth):
+    strays = [[2.55, 0.2, 1.05], [-2.55, 0.2, -1.05]]  # too near to the car to count as a detached piece
+    network = Recorder()
+    Restorer(network, ModelCard("unit-sphere", "y"))(np.concatenate([truth[:2000], strays]))
+    radius = np.linalg.norm(truth - truth.mean(axis=0), axis=1).max()
+    assert network.seen.std(axis=0) == pytest.approx(truth.std(axis=0) / radius, rel=0.1)
+
+
 def test_a_guided_model_needs_and_uses_its_guide(scan):
     torch.manual_seed(0)
     guided = Restorer(create_model("pqdt-compact-guided").eval(), ModelCard(input_points=512))

@@ -64,7 +64,7 @@ def solve(model: Model, scan: Scan, options: Options) -> Solution:
         """Points on the complete object, for what needs its extent before this model has run."""
         if guide is not None:
             return np.concatenate([points, guide])
-        return _completion(points, replace(hints, box=None))
+        return _completion(_cleaned(points) if network.refiner is None else points, replace(hints, box=None))
 
     if options.box is not None:
         centre = None
@@ -99,6 +99,13 @@ def solve(model: Model, scan: Scan, options: Options) -> Solution:
     if options.straighten:
         support = support.projected(field)
     return Solution(scan, support, hints, guess, field, card.tuning)
+
+
+def _cleaned(points: np.ndarray) -> np.ndarray:
+    """The (N, 3) points after the shipped patch network. One outlier left among them would set the object's extent."""
+    network, card = shipped()
+    support = denoise(points, network.refiner, card.tuning)
+    return support.denoised[support.kept]
 
 
 def _completion(points: np.ndarray, hints: Hints) -> np.ndarray:
