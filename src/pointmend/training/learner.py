@@ -49,6 +49,8 @@ class Learner:
         if world.size > 1:
             # Some parts get no gradient by design, such as the layers after the last that an output depends on.
             self.parallel = DistributedDataParallel(network, find_unused_parameters=True)
+            # `_average_statistics` keeps the buffers alike. The argument of this name warns in torch 2.13.
+            self.parallel.broadcast_buffers = False
         self.compiled = torch.compile(self.parallel, dynamic=False) if recipe.compile else self.parallel
 
     def predict(self, batch: Batch) -> Prediction:
