@@ -79,6 +79,9 @@ def test_clouds_beyond_the_polynomials_span():
 def test_attention_and_autocast_work_as_in_the_plain_form(family):
     plain, fast = both_forms(family)
     assert_same(fast(clouds(), attention=True), plain(clouds(), attention=True))
+    # Emulated bf16 products round differently for each memory layout, so both forms get the same one.
+    for ours, theirs in zip(plain.parameters(), fast.parameters(), strict=True):
+        ours.data = torch.empty_like(theirs).copy_(ours)
     with torch.autocast("cpu", torch.bfloat16):
         assert_same(fast(clouds()), plain(clouds()))
 
