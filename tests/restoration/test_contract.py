@@ -62,7 +62,9 @@ def test_a_dense_scan_stays_dense_and_new_surface_matches_it(restorer):
     generated = result.attributes["origin"] == Origin.GENERATED
     spacing = KDTree(result.positions).query(result.positions[::20], 9)[0][:, -1]
     assert (~generated).sum() > 0.99 * len(view)
-    assert 0.7 < np.median(spacing[generated[::20]]) / np.median(spacing[~generated[::20]]) < 1.5
+    # New surface gets the scan's mean area per point. A view's median would only describe its dense, face-on part.
+    area = spacing**2
+    assert 0.7 < area[generated[::20]].mean() / area[~generated[::20]].mean() < 1.5
 
 
 @pytest.mark.parametrize("shape", ["fifty", "plane", "line", "turned", "tensor", "far point", "failures"])
