@@ -44,7 +44,11 @@ def test_several_clouds_in_a_notebook(visit, tmp_path, whole):
     assert "PointCloud(0 points" in page.inner_text("body")
     for frame, channel in zip(page.locator("iframe").element_handles(), "rg", strict=True):
         frame.scroll_into_view_if_needed()
-        assert share(*pixels(frame.content_frame()), channel) == 1
+        for _ in range(100):  # a frame that was just scrolled into view stays black until its first draw
+            (panel,) = pixels(frame.content_frame())
+            if panel.any():
+                break
+        assert share(panel, channel) == 1
 
 
 def test_a_notebook_stays_small():
