@@ -15,6 +15,7 @@ from pointmend.meshing.extract import extract, without_crumbs
 from pointmend.meshing.fit import Discs, fit, with_discs
 from pointmend.meshing.measures import dots, lengths, neighbor_means, vertex_normals
 from pointmend.ops.arrays import nearest_neighbors
+from pointmend.restoration.cavity import without_cavity
 from pointmend.restoration.field import Field
 from pointmend.restoration.solve import Solution
 from pointmend.restoration.vessel import closes_a_vessel
@@ -60,6 +61,7 @@ def surface_of(solution: Solution) -> Surface:
         distances = fit(lattice, _calibrated(field, discs, level), discs)
         if space is None:  # or else the sensor tells what is empty
             distances = without_webbing(field, distances, OFFSET * cell, discs, solution.guess, not _planes(hints))
+        distances = without_cavity(field, distances, OFFSET * cell, discs)
     if hints.ground is not None:
         farthest = np.inf if hints.surroundings is None else FARTHEST_REACH * field.radius
         distances = _standing(lattice, with_discs(lattice, distances, discs), discs, hints.ground, farthest)
