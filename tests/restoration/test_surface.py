@@ -93,6 +93,16 @@ def test_a_hole_is_closed_unless_it_is_large_and_the_field_doubts_it(rim, near, 
     assert (volume_of(surface(ball, points, points, near=near, unseen=0.1)) > 4) == closed
 
 
+@pytest.mark.parametrize(("half", "near", "solid"), [(0.03, 1, True), (0.03, -1, False), (0.1, 1, False)])
+def test_the_back_of_a_slab_stays_if_it_is_thin_and_the_field_believes_in_it(half, near, solid):
+    def slab(places):
+        return (np.abs(places) - [1, 1, half]).max(axis=1)
+
+    front = np.random.default_rng(0).uniform(-1, 1, (6000, 3)) * [1, 1, 0] + half * UP
+    result = surface(slab, front, np.tile(UP, (6000, 1)), near=near, unseen=0.05)
+    assert volume_of(result) / (8 * half) == pytest.approx(1 if solid else 0.1, abs=0.1)
+
+
 def test_a_bowl_stays_open_and_one_view_of_a_ball_does_not():
     bowl = DIRECTIONS[DIRECTIONS[:, 2] < -0.1]
     view = DIRECTIONS[-DIRECTIONS[:, 2] > np.random.default_rng(1).random(len(DIRECTIONS))]  # thins out at its outline

@@ -21,6 +21,8 @@ MOST_UNSEEN = 0.2  # a scan that lacks more of its object is nearly all rim, and
 LEAST_SUPPORT = 0.33  # the share of a patch that must lie next to a rim, or where the prior misses surface
 LARGE = 0.07  # a patch with this share of the surface may be a lid
 LEAST_BELIEF = 0.43  # in it: the mean of the surface stage's confidence and the prior's chance that surface is missing
+SEAM_ON_RIM = 0.6  # the share of a slab's seam with the measured surface that lies on a rim
+THICKEST_SLAB = 0.1  # its back's mean distance from the scan, in the object's radius. A deeper one may be a tray
 FEWEST_NODES = 20
 
 
@@ -71,10 +73,18 @@ def _webbing(
     patches = ndimage.label(invented, np.ones((3, 3, 3)))[0][invented] - 1
     sizes = np.bincount(patches)
     missing = unseen[nearest_neighbors(places[far], prior, 3)[0]].mean(axis=1)
-    supported = discs.on_rim[nearest[far]].any(axis=1) | (missing > 0.3)
-    unwanted = np.bincount(patches, supported) <= LEAST_SUPPORT * sizes
+    on_rim, confidence = discs.on_rim[nearest[far]].any(axis=1), expit(field.coarse.at(field.near, places[far]))
+    unwanted = np.bincount(patches, on_rim | (missing > 0.3)) <= LEAST_SUPPORT * sizes
     if lids:
-        belief = (expit(field.coarse.at(field.near, places[far])) + missing) / 2
+        belief = (confidence + missing) / 2
         unwanted |= (sizes > LARGE * len(places)) & (np.bincount(patches, belief) < LEAST_BELIEF * sizes)
+
+    # The back of a slab starts at a rim too. But most of it is nearest to the front, where the prior misses nothing.
+    seam = ndimage.maximum_filter(skin & ~invented, 3)[invented]
+    unwanted &= ~(
+        (np.bincount(patches, seam & on_rim) > SEAM_ON_RIM * np.bincount(patches, seam))
+        & (np.bincount(patches, gaps[far, 0]) < THICKEST_SLAB * field.radius * sizes)
+        & (np.bincount(patches, confidence) > 0.5 * sizes)
+    )
     invented[invented] = unwanted[patches]
     return invented
