@@ -1,21 +1,19 @@
 """Filling a hollow that the field only guesses.
 
-Some training shapes are shells with an opening, such as cars without windows. Where the field wavers between that and
+Some training shapes are shells with an opening, such as cars without a floor. Where the field wavers between that and
 a solid, it leaves a cavity with thick walls, which neither has. Its own confidence tells such a wall from a bin's.
 """
 
-import itertools
-
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit
 
 from pointmend.geometry.lattice import doubled
+from pointmend.geometry.volume import LINES
 from pointmend.meshing.fit import Discs
 from pointmend.ops.cpu.jit import compiled
 from pointmend.restoration.field import Field
 
-DIRECTIONS = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if any(step)])
+DIRECTIONS = np.concatenate([LINES, -LINES]).astype(int)
 MOST_OPEN = 5  # a cavity is seen along no more of the 26 directions
 LEAST_WALL = 0.25  # its share of the whole surface. Smaller doubtful ones are mostly true recesses
 DOUBTFUL = 0.5  # the wall's mean confidence, below which it goes
@@ -39,7 +37,7 @@ def without_cavity(field: Field, distances: np.ndarray, level: float, discs: Dis
     wall = skin & (filled < level - cell)
     if wall.sum() <= LEAST_WALL * skin.sum():
         return distances
-    return filled if expit(field.coarse.at(field.near, field.lattice.places(wall))).mean() < DOUBTFUL else distances
+    return filled if field.confidence_at(field.lattice.places(wall)).mean() < DOUBTFUL else distances
 
 
 @compiled

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.special import expit
 
 from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, input_frame
@@ -40,6 +41,10 @@ class Field:
 
     def distance_at(self, points: np.ndarray) -> np.ndarray:
         return self.lattice.at(self.distances, points)
+
+    def confidence_at(self, points: np.ndarray) -> np.ndarray:
+        """(N,): `near` as a probability, before the model's `sharpness`."""
+        return expit(self.coarse.at(self.near, points))
 
 
 def adapted(run: Pass, hints: Hints) -> Pass:

@@ -7,7 +7,6 @@ large lid on a tray or a bin, which does start at a rim, if neither network is c
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit
 
 from pointmend.geometry.surface import unit
 from pointmend.geometry.volume import enclosed, mean_spacing
@@ -73,7 +72,7 @@ def _webbing(
     patches = ndimage.label(invented, np.ones((3, 3, 3)))[0][invented] - 1
     sizes = np.bincount(patches)
     missing = unseen[nearest_neighbors(places[far], prior, 3)[0]].mean(axis=1)
-    on_rim, confidence = discs.on_rim[nearest[far]].any(axis=1), expit(field.coarse.at(field.near, places[far]))
+    on_rim, confidence = discs.on_rim[nearest[far]].any(axis=1), field.confidence_at(places[far])
     unwanted = np.bincount(patches, on_rim | (missing > 0.3)) <= LEAST_SUPPORT * sizes
     if lids:
         belief = (confidence + missing) / 2
