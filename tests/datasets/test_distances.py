@@ -8,7 +8,7 @@ from pointmend import PointCloud
 from pointmend.datasets.shape import DISTANCE_STEP, TRUNCATION, distance_grid, prepare_shape, signed_distances
 from pointmend.geometry.frame import Frame
 from pointmend.geometry.surface import sample_surface
-from pointmend.synthesis.solids import revolve
+from pointmend.synthesis.primitives import revolve
 
 HALF = np.array([0.9, 0.5, 0.3])
 BOX = PointCloud(toys.CORNERS * HALF, faces=toys.FACES)

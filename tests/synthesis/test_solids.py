@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pointmend.datasets.shape import Shape, signed_distances
-from pointmend.synthesis import solids
+from pointmend.synthesis import primitives, solids
 from pointmend.synthesis.mixture import Mixture, MixtureConfig
 from pointmend.synthesis.solids import KINDS, ProceduralSolid
 
@@ -15,7 +15,14 @@ def volume(mesh):
     ("exponents", "expected"), [((1, 1), 4 / 3 * np.pi), ((0.01, 1), 2 * np.pi), ((0.01, 0.01), 8)]
 )
 def test_a_superquadric_goes_from_an_ellipsoid_to_a_cylinder_and_a_box(exponents, expected):
-    assert volume(solids.superquadric([1, 2, 3], *exponents)) == pytest.approx(6 * expected, rel=0.03)
+    assert volume(primitives.superquadric([1, 2, 3], *exponents)) == pytest.approx(6 * expected, rel=0.03)
+
+
+@pytest.mark.parametrize(("bevel", "expected"), [(0, 12), (0.5, 6 + 3.5)])  # the middle, and two frustums
+def test_a_prism_is_closed_and_loses_its_bevel(bevel, expected):
+    mesh = primitives.prism([(1, 1), (4, 1), (4, 3), (1, 3)], 1, bevel)
+    assert volume(mesh) == pytest.approx(expected)
+    assert volume(primitives.placed(mesh, [5, -7, 3])) == pytest.approx(expected)  # an open mesh's would change
 
 
 def test_every_solid_is_a_sound_mesh_that_depends_on_its_number_alone():
@@ -27,10 +34,10 @@ def test_every_solid_is_a_sound_mesh_that_depends_on_its_number_alone():
     assert len({mesh.positions.tobytes() for mesh in meshes}) == len(meshes)
 
 
-@pytest.mark.parametrize(("kind", "filled"), [("carton", True), ("bottle", True), ("bowl", False), ("mug", False)])
-def test_vessels_are_open_and_containers_closed(kind, filled):
+@pytest.mark.parametrize("kind", ["carton", "bottle", "block", "vehicle", "bowl", "mug"])
+def test_vessels_are_open_and_other_solids_closed(kind):
     shape = Shape(**ProceduralSolid(KINDS.index(getattr(solids, kind))).prepare(np.random.default_rng(0)))
-    assert (signed_distances(shape)[32, 32, 32] < 0) == filled
+    assert (signed_distances(shape)[32, 32, 32] < 0) == (kind not in ("bowl", "mug"))
 
 
 def test_solids_get_their_share_of_the_samples_however_many_there_are():

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from pointmend.cloud import Mesh
 from pointmend.geometry.frame import Frame
 from pointmend.geometry.raycast import first_hits, look_along
-from pointmend.synthesis.solids import revolve, superquadric
+from pointmend.synthesis.primitives import revolve, superquadric
 
 
 class ExampleFrame(NamedTuple):

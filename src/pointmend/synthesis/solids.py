@@ -5,7 +5,7 @@ and toys. Parts may overlap, since only the surface that is visible from outside
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,50 +14,11 @@ from scipy.spatial.transform import Rotation
 
 from pointmend.cloud import Mesh
 from pointmend.datasets.folder import shape_arrays
-from pointmend.geometry.raycast import look_along
 from pointmend.geometry.surface import union, unit
+from pointmend.synthesis.primitives import limb, mirrored, placed, prism, revolve, superquadric, tube
 
-VERSION = 1  # raise it when the shapes change, so that prepared ones are made again
+VERSION = 2  # raise it when the shapes change, so that prepared ones are made again
 CATEGORY, SHELLS = "procedural", "procedural shell"
-SECTORS = 28
-
-
-def _grid_mesh(rings: np.ndarray) -> Mesh:
-    """Triangles between (R, S, 3) rings, each of which is a closed loop."""
-    index = np.arange(rings.shape[0] * rings.shape[1]).reshape(rings.shape[:2])
-    beside = np.roll(index, -1, axis=1)
-    quads = np.stack([index[:-1], index[1:], beside[1:], beside[:-1]], axis=-1).reshape(-1, 4)
-    return Mesh(rings.reshape(-1, 3), faces=np.vstack([quads[:, :3], quads[:, [0, 2, 3]]]))
-
-
-def _signed_power(values: np.ndarray, power: float) -> np.ndarray:
-    return np.sign(values) * np.abs(values) ** power
-
-
-def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float = 1.0) -> Mesh:
-    """(radius, height) rows swept along a superellipse: a circle at roundness 1, and a square towards 0."""
-    angles = (np.arange(SECTORS) + 0.5) * 2 * np.pi / SECTORS
-    x, z = (_signed_power(wave(angles), roundness) for wave in (np.cos, np.sin))
-    radius, height = np.asarray(profile, float).T[..., None]
-    return _grid_mesh(np.stack([radius * x, height + 0 * x, radius * depth * z], axis=-1))
-
-
-def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, around: float = 1.0) -> Mesh:
-    """An ellipsoid of (3,) half sizes. Exponents towards 0 sharpen it into a cylinder (`upright`) or a box (both)."""
-    latitudes = np.linspace(-np.pi / 2, np.pi / 2, 14)
-    radii = np.abs(np.cos(latitudes)).round(9) ** upright
-    profile = np.column_stack([half[0] * radii, half[1] * _signed_power(np.sin(latitudes), upright)])
-    return revolve(profile, half[2] / half[0], around)
-
-
-def _placed(part: Mesh, at: np.ndarray | Sequence[float], turn: np.ndarray | None = None) -> Mesh:
-    return Mesh((part.positions if turn is None else part.positions @ turn) + at, faces=part.faces)
-
-
-def _limb(start: np.ndarray, end: np.ndarray, radius: float, upright: float = 0.7, around: float = 1.0) -> Mesh:
-    half = np.linalg.norm(end - start) / 2 + radius * upright
-    axes = look_along(end - start)[[0, 2, 1]]
-    return _placed(superquadric([radius, half, radius], upright, around), (start + end) / 2, axes)
 
 
 def box(rng: Generator) -> Mesh:
@@ -102,17 +63,41 @@ def _vessel(rng: Generator, height: float, foot: float) -> Mesh:
     return revolve([(0, 0), *outside, *inside, (0, wall)])
 
 
+def _handle(rng: Generator, low: np.ndarray | list[float], high: np.ndarray | list[float]) -> list[Mesh]:
+    """An ear between two (radius, height) points of a wall."""
+    angles = np.linspace(0, np.pi, 6)[:, None]
+    along = low + np.subtract(high, low) * (1 - np.cos(angles)) / 2
+    return tube(along + np.sin(angles) * [rng.uniform(0.5, 0.9), 0], rng.uniform(0.07, 0.14))
+
+
 def bowl(rng: Generator) -> Mesh:
     return _vessel(rng, rng.uniform(0.2, 1.1), rng.uniform(0.3, 0.65))
 
 
 def mug(rng: Generator) -> Mesh:
     height, foot = rng.uniform(1.5, 3), rng.uniform(0.7, 1.05)
-    angles, reach = np.linspace(-np.pi / 2, np.pi / 2, 6), rng.uniform(0.5, 0.9)
-    arc = np.column_stack([0.95 + reach * np.cos(angles), height * (0.55 + 0.3 * np.sin(angles)), 0 * angles])
-    thickness = rng.uniform(0.07, 0.14)
-    handle = [_limb(arc[i], arc[i + 1], thickness) for i in range(5)] if rng.random() < 0.75 else []
+    handle = _handle(rng, [0.95, 0.25 * height], [0.95, 0.85 * height]) if rng.random() < 0.75 else []
     return union([_vessel(rng, height, foot), *handle])
+
+
+def pot(rng: Generator) -> Mesh:
+    """A jug, a vase, a kettle or a teapot: a belly that is open or has a lid, often with a handle and a spout."""
+    steps, height = np.linspace(0, 1, 9), rng.uniform(1.1, 3.5)
+    radii = np.interp(steps, [0, rng.uniform(0.2, 0.5), 0.85, 1], rng.uniform([0.5, 1, 0.35, 0.4], [1, 1, 0.9, 0.9]))
+    radii[1:-1] = np.convolve(radii, [0.25, 0.5, 0.25], "valid")
+    outside, wall = np.column_stack([radii, height * steps]), rng.uniform(0.03, 0.08)
+    if rng.random() < 0.55:
+        dome = height + rng.uniform(0.05, 0.3)
+        parts = [revolve([(0, 0), *outside, (0.5 * radii[-1], dome), (0, dome)])]
+        parts.append(placed(superquadric(np.full(3, rng.uniform(0.08, 0.18))), [0, dome + 0.05, 0]))
+    else:
+        parts = [revolve([(0, 0), *outside, *np.maximum(outside - [wall, 0], wall)[::-1], (0, wall)])]
+    if rng.random() < 0.75:
+        parts += _handle(rng, outside[rng.integers(2, 4)], outside[7])
+        if rng.random() < 0.5:
+            bends = outside[3] + np.array([[0, 0], [0.35, 0.1], [0.55, 0.45], [0.8, 0.6]]) * [1, 0.7 * height]
+            parts += tube(bends * [-1, 1], rng.uniform(0.08, 0.16))
+    return union(parts)
 
 
 def toy(rng: Generator) -> Mesh:
@@ -127,15 +112,54 @@ def toy(rng: Generator) -> Mesh:
         if rng.random() < 0.55:
             anchors.append((at, size.mean() * rng.uniform(0.4, 0.9, 3)))
             turn = Rotation.from_rotvec([0, 0, rng.uniform(0, np.pi)]).as_matrix()
-            part = _placed(superquadric(anchors[-1][1], rng.uniform(blunt, 1.1)), at, turn)
+            part = placed(superquadric(anchors[-1][1], rng.uniform(blunt, 1.1)), at, turn)
         else:
-            part = _limb((centre + at) / 2, at + (at - centre) * rng.uniform(0.3, 1), rng.uniform(0.12, 0.33))
-        parts += [part, _placed(part, [0, 0, 0], np.diag([1, 1, -1]))][: 1 + paired]
+            part = limb((centre + at) / 2, at + (at - centre) * rng.uniform(0.3, 1), rng.uniform(0.12, 0.33))
+        parts += mirrored([part]) if paired else [part]
     mesh = union(parts)
     if rng.random() < 0.6:
         heights = mesh.positions[:, 1]
         np.maximum(heights, heights.min() + rng.uniform(0.05, 0.3) * np.ptp(heights), out=heights)
     return mesh
+
+
+def block(rng: Generator) -> Mesh:
+    """A wedge, a housing or a tool's body: an outline with a few corners, pulled sideways. It has a flat underside."""
+    count = rng.integers(1, 6)
+    angles = np.pi * (np.arange(count) + rng.uniform(0.15, 0.85, count)) / count
+    top = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.9, 1.4, (count, 1))
+    outline = np.vstack([[-1, 0], [1, 0], top * [1, rng.uniform(0.5, 1.6)]])
+    return prism(outline, rng.uniform(0.25, 1), rng.uniform(0.01, 0.15))
+
+
+def vehicle(rng: Generator) -> Mesh:
+    """A car, a van or a lorry. Unlike many that are modelled for games, it has an underside."""
+    width, wheel, waist = rng.uniform(0.33, 0.55), rng.uniform(0.13, 0.22), rng.uniform(0.4, 0.6)
+    floor, roof, bevel = wheel * rng.uniform(0.5, 1), waist + rng.uniform(0.18, 0.5), rng.uniform(0.01, 0.12)
+    front, back = rng.uniform(0.3, 0.9), rng.choice([rng.uniform(-0.97, -0.6), -0.97, 0], p=[0.5, 0.35, 0.15])
+    slopes = (front - back) * rng.uniform([0.08, 0], 0.3)
+    body = [(-0.97, floor), (0.97, floor), (1, waist * rng.uniform(0.65, 0.9)), (front, waist), (-1, waist)]
+    cabin = [(back, 0.85 * waist), (front, 0.85 * waist), (front - slopes[0], roof), (back + slopes[1], roof)]
+    parts = [prism(body, width, bevel), prism(cabin, width * np.repeat(rng.uniform([0.85, 0.7], [1, 0.9]), 2), bevel)]
+    side, tread = width - rng.uniform(0, 0.04), np.array([0, 0, 0.04])
+    axles = [np.array([x, wheel, side]) for x in rng.uniform(0.55, 0.7, 2) * [-1, 1]]
+    return union(parts + mirrored([limb(at - tread, at + tread, wheel, 0.1) for at in axles]))
+
+
+def animal(rng: Generator) -> Mesh:
+    """A figurine on four legs, with a neck, a head, ears and a tail."""
+    body, legs = rng.uniform([1, 0.4, 0.35], [1, 0.75, 0.65]), rng.uniform(0.15, 1)
+    centre, head = np.array([0, legs + body[1], 0]), rng.uniform(0.25, 0.55) * rng.uniform([1, 0.8, 0.8], [1.4, 1, 1])
+    face, thickness = centre + rng.uniform([0.8, 0.1, 0], [1.3, 1.1, 0]), rng.uniform(0.1, 0.26)
+    parts = [placed(superquadric(body, rng.uniform(0.6, 1)), centre), placed(superquadric(head), face)]
+    parts.append(limb(centre + body * [0.6, 0, 0], face, 0.65 * head[1]))
+    parts.append(limb(centre - body * [0.85, 0, 0], centre + rng.normal([-1.3, 0, 0], 0.25), rng.uniform(0.05, 0.15)))
+    ear = face + head * [-0.2, 0.7, 0.55]
+    paired = [limb(ear, ear + rng.uniform([-0.2, 0.05, 0], [0.1, 0.4, 0.2]), rng.uniform(0.05, 0.12))]
+    for x in (-0.55, 0.55):
+        hip = np.array([x, centre[1], 0.55 * body[2]])
+        paired.append(limb(hip, hip * [rng.uniform(0.9, 1.4), 0, rng.uniform(1, 1.4)], thickness, 0.4))
+    return union(parts + mirrored(paired))
 
 
 def statue(rng: Generator) -> Mesh:
@@ -144,12 +168,12 @@ def statue(rng: Generator) -> Mesh:
     width, neck = rng.uniform(0.55, 1), plinth + 1.65 * torso[1]
     parts = [
         superquadric([width, plinth, width * rng.uniform(0.7, 1)], 0.08, rng.choice([0.08, 1])),
-        _placed(superquadric(torso, rng.uniform(0.5, 1)), [0, plinth + 0.75 * torso[1], 0]),
-        _placed(superquadric(head * rng.uniform(0.8, 1.2, 3)), [0, neck + 0.6 * head, rng.normal(0, 0.1)]),
+        placed(superquadric(torso, rng.uniform(0.5, 1)), [0, plinth + 0.75 * torso[1], 0]),
+        placed(superquadric(head * rng.uniform(0.8, 1.2, 3)), [0, neck + 0.6 * head, rng.normal(0, 0.1)]),
     ]
     for side in (-1, 1)[: rng.integers(3)]:
         shoulder = np.array([0.8 * side * torso[0], neck - 0.3, 0])
-        parts.append(_limb(shoulder, shoulder + rng.normal([0.2 * side, -0.7, 0.2], 0.3), rng.uniform(0.13, 0.24)))
+        parts.append(limb(shoulder, shoulder + rng.normal([0.2 * side, -0.7, 0.2], 0.3), rng.uniform(0.13, 0.24)))
     return union(parts)
 
 
@@ -161,13 +185,41 @@ def furniture(rng: Generator) -> Mesh:
     round_top = not has_back and rng.random() < 0.25
     top = superquadric([1, slab, 1 if round_top else depth], 0.05, 1 if round_top else 0.05)
     corner = np.array([0.6, 0, 0.6]) if round_top else np.array([1 - leg, 0, depth - leg]) * rng.uniform(0.8, 1)
-    parts, splay, around = [_placed(top, [0, height - slab, 0])], max(1, rng.uniform(0.8, 1.2)), rng.choice([0.1, 1])
+    parts, splay, around = [placed(top, [0, height - slab, 0])], max(1, rng.uniform(0.8, 1.2)), rng.choice([0.1, 1])
     for signs in ([1, 0, 1], [1, 0, -1], [-1, 0, 1], [-1, 0, -1]):
-        parts.append(_limb(corner * signs * splay, corner * signs + [0, height - slab, 0], leg, 0.05, around))
+        parts.append(limb(corner * signs * splay, corner * signs + [0, height - slab, 0], leg, 0.05, around))
     if has_back:
         tall = rng.uniform(0.4, 1.1)
-        parts.append(_placed(superquadric([1, tall, leg], 0.1, 0.1), [0, height + tall - slab, leg - depth]))
+        parts.append(placed(superquadric([1, tall, leg], 0.1, 0.1), [0, height + tall - slab, leg - depth]))
     return union(parts)
+
+
+def chair(rng: Generator) -> Mesh:
+    """A seat and a leaning back, plain or slatted, on four legs or a swivel foot, and perhaps with arms."""
+    height, cushion, bar = rng.uniform(1.5, 2.1), rng.uniform(0.04, 0.22), rng.uniform(0.05, 0.1)
+    around, edge = rng.choice([0.1, 1]), rng.uniform(0.1, 0.6)
+    hip, lean = np.array([0.9, height, 0.9]), np.array([rng.uniform(0, 0.25), 1, 0]) * rng.uniform(1.3, 2.4)
+    parts = [placed(superquadric([1, cushion, 1], edge, min(edge, 0.25)), [0, height, 0])]
+    paired = [limb(hip, hip + lean, bar, 0.1, around)]
+    # The panel covers the back's upper end, or all of it.
+    share, tilt = rng.choice([rng.uniform(0.15, 0.6), 1]), Rotation.from_rotvec([0, 0, np.arctan2(*lean[:2])])
+    panel = superquadric([rng.uniform(0.03, max(cushion, 0.06)), share * lean[1] / 2, 0.95], edge, edge)
+    parts.append(placed(panel, hip * [1, 1, 0] + lean * (1 - share / 2), tilt.as_matrix()))
+    for z in np.linspace(0.18, 0.6, rng.integers(3) * (share < 1)):
+        paired.append(limb(hip * [1, 1, z], hip * [1, 1, z] + 0.95 * lean, 0.6 * bar, 0.1, around))
+    if rng.random() < 0.25:
+        hub = np.array([0, 0.3, 0])
+        parts.append(limb(hub, hip * [0, 0.97, 0], 0.12, 0.1))
+        parts += [limb(hub, 1.15 * np.array([np.cos(a), 0.08, np.sin(a)]), bar) for a in np.arange(5) * 0.4 * np.pi]
+    else:
+        splay = rng.uniform(1, 1.2)
+        paired += [limb(hip * [x, 1, 1], hip * [x * splay, 0, splay], bar, 0.1, around) for x in (-1, 1)]
+        if rng.random() < 0.4:
+            paired.append(limb(hip * [-splay, 0.3, splay], hip * [splay, 0.3, splay], 0.7 * bar, 0.1, around))
+    if rng.random() < 0.35:
+        hand = hip * [-0.7, 1, 1] + lean * [0, 0.45, 0]
+        paired += [limb(end, hand, bar, 0.3, around) for end in (hip + 0.45 * lean, hip * [-0.7, 1, 1])]
+    return union(parts + mirrored(paired))
 
 
 def shell(rng: Generator) -> Mesh:
@@ -200,6 +252,7 @@ def shell(rng: Generator) -> Mesh:
 KINDS: tuple[Callable[[Generator], Mesh], ...] = (
     *(box, toy, bottle, can, box, toy, furniture, bottle, statue, box),
     *(toy, mug, can, bowl, box, toy, bottle, carton, furniture, toy),
+    *(block, vehicle, animal, pot, chair, block, animal, pot, statue, box),
 )
 
 

@@ -157,7 +157,7 @@ RESTORER = Recipe(
 SOLID = replace(
     RESTORER,
     model="pqdt-solid",
-    solids=2000,
+    solids=3000,
     mixture=MixtureConfig(
         crop=0.38,
         holes=0.25,
@@ -168,7 +168,7 @@ SOLID = replace(
         views=0.02,
         occlusion=0.05,
         whole=0.06,
-        procedural=0.2,
+        procedural=0.25,
         patches=16,
     ),
     steps=6000,
