@@ -51,6 +51,12 @@ def test_one_view_gives_one_closed_solid_through_the_scan(solid, view):
     assert np.quantile(to_mesh(view, solid), 0.95) < 0.01
 
 
+@pytest.mark.parametrize("eye", [(1, 3, 6), (5, 3, 4), (0, 6, 3)])
+def test_a_car_seen_from_above_gets_an_underside(restorer, eye):
+    scan = degrade.depth_scan(example_car(), np.array(eye, float), 3000, np.random.default_rng(0)).positions
+    assert restorer(scan, mesh=True).metadata["report"]["volume"] == pytest.approx(6.4, rel=0.15)
+
+
 def test_the_report_measures_the_solid(solid):
     report = solid.metadata["report"]
     assert report["volume"] == pytest.approx(trimesh.Trimesh(solid.positions, solid.faces).volume)
