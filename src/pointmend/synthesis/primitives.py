@@ -39,16 +39,18 @@ def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, aroun
     return revolve(profile, half[2] / half[0], around)
 
 
-def prism(outline: np.ndarray | Sequence, half: float | np.ndarray, bevel: float = 0.0) -> Mesh:
+def prism(outline: np.ndarray | Sequence, half: float | np.ndarray, bevel: float) -> Mesh:
     """An (N, 2) outline in x and y, pulled to `half` on either side in z, which may be one for each corner.
 
     The caps fan out from the corners' mean, which must see the whole outline. `bevel` is the share that edges lose.
     """
     corners = np.asarray(outline, float)
     centre, reach = corners.mean(axis=0), np.broadcast_to(half, len(corners))
-    front = [np.column_stack([corners, reach * (1 - bevel)])] * bool(bevel)
-    front += [np.column_stack([corners + bevel * (centre - corners), reach])]
-    front += [np.tile([*centre, reach.mean()], (len(corners), 1))]
+    front = [
+        np.column_stack([corners, reach * (1 - bevel)]),
+        np.column_stack([corners + bevel * (centre - corners), reach]),
+        np.tile([*centre, reach.mean()], (len(corners), 1)),
+    ]
     return _grid_mesh(np.stack([ring * [1, 1, -1] for ring in front[::-1]] + front))
 
 
