@@ -29,7 +29,7 @@ TOUCHING = 0.5  # a surface this near to a plane is snapped onto it, and one far
 MEASURED = 1.6  # surface within this many disc radii of a point counts as measured
 
 # In the object's radius.
-SURE = 0.025  # the prior's expected error, up to which the field is not smoothed
+SURE = 0.05  # the prior's expected error, up to which the field is not smoothed
 DEEPEST = 0.03  # a valley is deepened by no more than this
 FADE = 0.1  # over this distance from the scan, those corrections fade in
 FARTHEST_REACH = 0.25  # invented surface that ends higher above the ground does not stand on it
