@@ -9,6 +9,7 @@ import trimesh
 from PIL import Image
 
 from pointmend import PointCloud, PointmendError, io
+from pointmend.io.gltf.writer import write_nodes
 
 SUFFIXES = [*io.MESH_SUFFIXES, ".ply"]
 SURVEY = (665177.522, 5648349.895, 241.767)
@@ -88,6 +89,19 @@ def test_trimesh_finds_srgb_in_obj_and_linear_colours_in_glb(tmp_path):
     obj, glb = (trimesh.load(tmp_path / name, force="mesh", process=False) for name in ("a.obj", "a.glb"))
     np.testing.assert_array_equal(obj.visual.vertex_colors[:, :3], mesh.attributes["color"])
     assert glb.visual.vertex_colors[0].tolist() == [128, 0, 255, 255]
+
+
+def test_a_glb_scene_has_a_named_node_for_each_object(tmp_path):
+    objects = {"near": ball(), "far": ball(SURVEY), "points": PointCloud(SQUARE + 3)}
+    write_nodes(objects, tmp_path / "a.glb")
+    scene = trimesh.load(tmp_path / "a.glb", process=False)
+    for name, cloud in objects.items():
+        transform, geometry = scene.graph[name]
+        placed = trimesh.transform_points(scene.geometry[geometry].vertices, transform)
+        np.testing.assert_allclose(placed, cloud.positions, rtol=0, atol=1e-7)
+    np.testing.assert_array_equal(scene.geometry["far"].faces, objects["far"].faces)
+    colors = io.read(tmp_path / "a.glb").attributes["color"]
+    np.testing.assert_array_equal(colors[: -len(SQUARE)], np.tile(objects["near"].attributes["color"], (2, 1)))
 
 
 @pytest.mark.parametrize("gap", [0, 1e-12])

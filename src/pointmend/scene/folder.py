@@ -8,14 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pointmend import io
 from pointmend.atomic import atomic_path
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.colors import color_of, eight_bit, to_linear
-from pointmend.io.precision import float32_error
+from pointmend.io.gltf.writer import write_nodes
 
 SCENE, LISTING = "scene.glb", "objects.json"
 LISTED = ("points", "volume", "box", "ground", "invented", "error")
@@ -64,7 +61,8 @@ class Folder:
                 notes += io.save(cloud if holds_faces else cloud[:], self.path / row["file"])
             listing.append(row | {key: report[key] for key in LISTED if key in report} | {"warnings": notes})
         if written:
-            _write_scene(written, self.path / SCENE)
+            with atomic_path(self.path / SCENE) as draft:
+                write_nodes(written, draft)
         with atomic_path(self.path / LISTING) as draft:
             draft.write_text(json.dumps(listing, indent=1) + "\n", encoding="utf-8")
         return listing
@@ -81,25 +79,3 @@ def _names(ids: list[int | str]) -> list[str]:
             name = f"{stem}-{number}"
         names[name.lower()] = name
     return list(names.values())
-
-
-def _write_scene(objects: dict[str, PointCloud], path: Path) -> None:
-    """A node for each object. Vertices are float32, so a far-off object is placed by its node's translation."""
-    import trimesh
-
-    scene = trimesh.Scene()
-    for name, cloud in objects.items():
-        place, colors = np.eye(4), color_of(cloud)
-        if float32_error(cloud.positions) > 1e-5:
-            place[:3, 3] = cloud.positions.mean(axis=0)
-        if colors is not None:
-            colors = np.rint(255 * to_linear(eight_bit(colors) / 255)).astype(np.uint8)
-        points = cloud.positions - place[:3, 3]
-        geometry = (
-            trimesh.PointCloud(points, colors)
-            if cloud.faces is None
-            else trimesh.Trimesh(points, cloud.faces, vertex_colors=colors, process=False)
-        )
-        scene.add_geometry(geometry, node_name=name, geom_name=name, transform=place)
-    with atomic_path(path) as draft:
-        draft.write_bytes(trimesh.exchange.gltf.export_glb(scene))

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def _vertex_arrays(cloud: PointCloud, centre: np.ndarray) -> dict[str, np.ndarra
 
 
 def _describe(arrays: list[np.ndarray]) -> dict[str, Any]:
-    """A view and an accessor for each (N, K) array, when they are stored end to end. The first holds the positions."""
+    """A view and an accessor for each (N, K) array, when they are stored end to end."""
     components = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
     types = {width: name for name, width in WIDTHS.items()}
     views: list[dict[str, Any]] = []
@@ -45,30 +46,51 @@ def _describe(arrays: list[np.ndarray]) -> dict[str, Any]:
         kind = {"componentType": components[values.dtype], "type": types[values.shape[1]]}
         accessors.append({"bufferView": index, "count": len(values), **kind})
         at += values.nbytes
-    accessors[0] |= {"min": arrays[0].min(axis=0).tolist(), "max": arrays[0].max(axis=0).tolist()}
     return {"buffers": [{"byteLength": at}], "bufferViews": views, "accessors": accessors}
 
 
-def write(cloud: PointCloud, path: Path) -> None:
-    """Write one mesh, or points. Vertices are float32, so a far-off object is placed by its node's translation."""
+def _add_mesh(cloud: PointCloud, arrays: list[np.ndarray]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Append a cloud's arrays. Gives its primitive, and the translation that places it if it is too far for float32."""
     centre = np.zeros(3)
     if float32_error(cloud.positions) > _MOST_ERROR:
         centre = (cloud.positions.min(axis=0) + cloud.positions.max(axis=0)) / 2
     vertices = _vertex_arrays(cloud, centre)
     if not np.isfinite(vertices["POSITION"]).all():
         raise PointmendError("GLB cannot hold coordinates that are NaN, infinite or beyond float32")
-    arrays = list(vertices.values())
-    primitive = {"attributes": {key: index for index, key in enumerate(vertices)}, "mode": POINTS}
+    primitive = {"attributes": {key: index for index, key in enumerate(vertices, len(arrays))}, "mode": POINTS}
+    arrays += vertices.values()
     if cloud.faces is not None and len(cloud.faces):
         primitive |= {"indices": len(arrays), "mode": TRIANGLES}
         arrays.append(cloud.faces.astype("<u4", order="C").reshape(-1, 1))
+    return primitive, {"translation": centre.tolist()} if centre.any() else {}
+
+
+def write(cloud: PointCloud, path: Path) -> None:
+    """Write one mesh, or points."""
+    write_nodes({"": cloud}, path)
+
+
+def write_nodes(clouds: Mapping[str, PointCloud], path: Path) -> None:
+    """Write a scene with a node for each mesh or cloud, under its name unless that is empty."""
+    arrays: list[np.ndarray] = []
+    nodes: list[dict[str, Any]] = []
+    meshes: list[dict[str, Any]] = []
+    for index, (name, cloud) in enumerate(clouds.items()):
+        primitive, place = _add_mesh(cloud, arrays)
+        named = {"name": name} if name else {}
+        nodes.append({"mesh": index, **named, **place})
+        meshes.append({"primitives": [primitive], **named})
+    storage = _describe(arrays)
+    for index in (mesh["primitives"][0]["attributes"]["POSITION"] for mesh in meshes):  # these must state their bounds
+        bounds = {"min": arrays[index].min(axis=0).tolist(), "max": arrays[index].max(axis=0).tolist()}
+        storage["accessors"][index] |= bounds
     description = {
         "asset": {"version": "2.0", "generator": "pointmend"},
         "scene": 0,
-        "scenes": [{"nodes": [0]}],
-        "nodes": [{"mesh": 0, "translation": centre.tolist()} if centre.any() else {"mesh": 0}],
-        "meshes": [{"primitives": [primitive]}],
-        **_describe(arrays),
+        "scenes": [{"nodes": list(range(len(nodes)))}],
+        "nodes": nodes,
+        "meshes": meshes,
+        **storage,
     }
     text = json.dumps(description, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
