@@ -1,8 +1,12 @@
 # Each target first creates the virtual environment that it needs.
 PYTHON ?= python3
 BIN = .venv/bin
+# An environment with the package's own dependencies and no extra.
+PLAIN = build/plain
+# What the CUDA build of the torch in constraints.txt requires. Its CPU build brings no Triton.
+TRITON = triton==3.7.1
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-plain lint bench
 
 demo: .venv/installed
 	$(BIN)/pointmend example -o demo/scan.ply
@@ -10,6 +14,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+test-plain: $(PLAIN)/installed
+	.ci/readme-jobs $(PLAIN)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,4 +36,14 @@ $(BIN)/python:
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
+	touch $@
+
+.venv/installed-triton: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e '.[triton]' '$(TRITON); sys_platform == "linux"'
+	touch $@
+
+# Editable, so that it shares the kernels that numba has compiled for .venv.
+$(PLAIN)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(PLAIN)
+	$(PLAIN)/bin/pip install -q --no-compile -c constraints.txt -e .
 	touch $@
