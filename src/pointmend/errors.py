@@ -4,12 +4,23 @@ import importlib
 from types import ModuleType
 
 
+def printable(text: str) -> str:
+    """One line that a terminal only shows, whatever a file or its name put into it."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 class PointmendError(ValueError):
     """Bad input or a bad request. The message is one line that names the file, if any, and the cause."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class FileWarning(UserWarning):
     """A file may have been misread, or was written without something. The commands print it as one line."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 OUT_OF_MEMORY = "needs more memory than is available"

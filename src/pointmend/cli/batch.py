@@ -8,8 +8,7 @@ from typing import Any
 
 from pointmend import io
 from pointmend.cli.jobs import Job
-from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory
-from pointmend.io.notes import printable
+from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory, printable
 from pointmend.io.precision import rounded_for
 from pointmend.ops.threads import map_on_cores
 from pointmend.restoration.options import Options
@@ -76,7 +75,7 @@ def describe(report: dict[str, Any]) -> str:
     skipped = f" ({report['non_finite']:,} not finite)" if report["non_finite"] else ""
     wrote = f"{report['written']:,}" + (f" vertices and {report['faces']:,} faces" if report["faces"] else "")
     lines = [
-        f"{report['input']} -> {report['output']}",
+        printable(f"{report['input']} -> {report['output']}"),
         f"  read {report['read']:,} points{skipped}, dropped {report['dropped']:,}, corrected {report['corrected']:,},"
         f" added {report['added']:,}, wrote {wrote}",
     ]

@@ -35,7 +35,7 @@ def command(
     import numpy as np
 
     from pointmend.degrade.pipeline import Damage, apply_damage
-    from pointmend.errors import PointmendError
+    from pointmend.errors import PointmendError, printable
     from pointmend.geometry.lengths import Length
     from pointmend.geometry.surface import has_faces
     from pointmend.io import check_writable, read, write
@@ -68,4 +68,4 @@ def command(
         raise PointmendError(f"{source}: {error}") from None
     only_picks = shape.faces is None and not (deform or damage.noise.value)
     write(rounded_for(output, damaged, shape, exact=only_picks), output)
-    print(f"wrote {len(damaged):,} points to {typer.format_filename(output)}")
+    print(f"wrote {len(damaged):,} points to {printable(str(output))}")

@@ -42,7 +42,7 @@ def command(
     from pointmend.atomic import atomic_path
     from pointmend.cli.tracking import tracker
     from pointmend.distributed import launched
-    from pointmend.errors import PointmendError
+    from pointmend.errors import PointmendError, printable
     from pointmend.evaluation.protocol import choose_protocol, parse_assignments
     from pointmend.evaluation.report import as_text
     from pointmend.evaluation.runner import evaluate
@@ -55,7 +55,7 @@ def command(
     with launched(device) as world:
         report = evaluate(model, benchmark, data, chosen, world, references, tracker(world.is_main))
     if world.is_main:
-        print(as_text(report))
+        print(*map(printable, as_text(report).split("\n")), sep="\n")
         if json_file:
             with atomic_path(json_file) as draft:
                 draft.write_text(json.dumps(report, indent=2) + "\n")

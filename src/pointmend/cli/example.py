@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pointmend.errors import PointmendError
+from pointmend.errors import PointmendError, printable
 
 OUTPUT_HELP = "The file to write. A .png is the depth image of a table, and any other the scan of a car."
 
@@ -26,7 +26,7 @@ def command(
         return
     scan = example_scan()
     io.write(scan, output)
-    print(f"wrote {len(scan):,} points to {output}")
+    print(f"wrote {len(scan):,} points to {printable(str(output))}")
 
 
 def _write_frame(output: Path, masks: Path | None) -> None:
@@ -43,4 +43,5 @@ def _write_frame(output: Path, masks: Path | None) -> None:
             with atomic_path(masks) as other:
                 Image.fromarray(frame.masks).save(other)
             words += ["--masks", str(masks)]
-    print(f"wrote a depth image in millimetres to {output}; try\n  {shlex.join(words)} -o objects --preview scene.html")
+    print(printable(f"wrote a depth image in millimetres to {output}; try"))
+    print(printable(f"  {shlex.join(words)} -o objects --preview scene.html"))

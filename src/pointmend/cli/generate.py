@@ -28,7 +28,7 @@ def command(
     """Generate a data set to train and evaluate on."""
     from pointmend.cli.tracking import tracker
     from pointmend.distributed import launched
-    from pointmend.errors import PointmendError
+    from pointmend.errors import PointmendError, printable
     from pointmend.synthesis.generators import occlusion, sheets
 
     unused = {"count": count} if kind == "occlusion" else {"cars": cars, "occluders": occluders, "views": views}
@@ -49,7 +49,7 @@ def command(
             count, problems = occlusion.generate_occlusion(output, cars, occluders, views, seed, world, progress)
     if world.is_main:
         for line in problems:
-            print(f"skipped {line}", file=sys.stderr)
-        print(f"{typer.format_filename(output)} holds {count:,} {'cars' if cars else 'triples'}")
+            print(f"skipped {printable(line)}", file=sys.stderr)
+        print(f"{printable(str(output))} holds {count:,} {'cars' if cars else 'triples'}")
         if problems:
             raise PointmendError(f"{len(problems):,} of the cars could not be used")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pointmend.errors import PointmendError
+from pointmend.errors import PointmendError, printable
 
 
 def command(
@@ -35,7 +35,7 @@ def command(
     network, card = imported.network, imported.card
     save_weights(network, card, output)
     assumed = (f"{name}={json.dumps(value, separators=(',', ':'))}" for name, value in imported.assumed.items())
-    print(f"wrote {typer.format_filename(output)}: a {type(network).__name__}", end=" ")
+    print(f"wrote {printable(str(output))}: a {type(network).__name__}", end=" ")
     print(f"of {sum(tensor.numel() for tensor in network.parameters()):,} parameters")
     print(f"tensors: {imported.used} used, {imported.ignored} that are no weights or that the authors never apply")
     print(f"assumed (--set changes them): {' '.join(assumed)}")

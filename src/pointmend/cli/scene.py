@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pointmend.cli.options import Columns
-from pointmend.errors import PointmendError
+from pointmend.errors import PointmendError, printable
 
 if TYPE_CHECKING:
     from pointmend.cloud import PointCloud
@@ -50,7 +50,6 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print objects.json in place of the summary.")] = False,
 ) -> None:
     """Restore every object in a depth image or a LiDAR sweep as a closed mesh, in the frame's coordinates."""
-    from pointmend.io.notes import printable
     from pointmend.scene.folder import Folder
 
     inputs = [Path(path) for path in (frame, intrinsics, color, masks, boxes, calibration) if path is not None]
@@ -88,7 +87,7 @@ def command(
         print(json.dumps(listing, indent=1))
     else:
         print(*(printable(_describe(row)) for row in listing), sep="\n")
-        print(f"{len(whole)} restored, {len(objects) - len(whole)} failed; see {output / 'objects.json'}")
+        print(printable(f"{len(whole)} restored, {len(objects) - len(whole)} failed; see {output / 'objects.json'}"))
     for row in listing:
         for text in [*row["warnings"], *([f"not restored: {row['error']}"] if "error" in row else [])]:
             print(printable(f"warning: object {row['id']}: {text}"), file=sys.stderr)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pointmend.cli.options import Columns
+from pointmend.errors import printable
 
 FIT_HELP = "same: one scale for all. each: fill each panel. auto: one scale among files that overlap."
 
@@ -33,4 +34,4 @@ def command(
         is_ambiguous = any(file.name == reference.name and file != reference for file in files)
         truth, name = read(reference, columns=columns), str(reference) if is_ambiguous else reference.name
     viewer.save(panels, output, color=color, reference=truth, reference_name=name, up=up, fit=fit, overlay=overlay)
-    print(f"wrote {typer.format_filename(output)}")
+    print(f"wrote {printable(str(output))}")

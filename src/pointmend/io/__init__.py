@@ -16,7 +16,7 @@ from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError
 from pointmend.io.arrays import Columns
 from pointmend.io.geographic import doubt_degrees
 from pointmend.io.limits import MOST_POINTS
-from pointmend.io.notes import collected, printable
+from pointmend.io.notes import collected
 from pointmend.io.polygons import as_triangles, check_faces
 
 __all__ = [
@@ -70,7 +70,7 @@ MESH_SUFFIXES = (".stl", ".obj", ".glb", ".off")
 
 
 def _problem(path: Path, cause: object) -> PointmendError:
-    return PointmendError(printable(f"{path}: {cause}"))
+    return PointmendError(f"{path}: {cause}")
 
 
 def _format(path: Path, table: dict[str, str], done: str) -> ModuleType:

@@ -7,12 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from pointmend.errors import printable
+
 _NOTES: ContextVar[dict[str, bool]] = ContextVar("notes")
-
-
-def printable(text: str) -> str:
-    """One line, whatever a file put into it."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def note(text: str) -> None:
