@@ -9,10 +9,10 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import color_of, eight_bit
+from pointmend.io.concave import polygon_triangles
 from pointmend.io.fields import to_cloud
 from pointmend.io.limits import check_complete, check_size, header_count
 from pointmend.io.ply.elements import Element, Lists, Property, read_text
-from pointmend.io.polygons import fan_triangles
 from pointmend.io.rows import read_columns
 from pointmend.io.text.writer import write_rows
 
@@ -46,11 +46,11 @@ def read(path: Path) -> PointCloud:
         check_complete(vertices if first else 0, vertices)
         names = _column_names(keyword, len(first.split()))
         columns = read_columns(chain([first], lines), vertices, [np.dtype(np.float64)] * len(names))
-        triangles = None
+        cloud = to_cloud(dict(zip(names, columns, strict=True)))
         if faces:
             corners = read_text(lines, Element("face", faces, {"": Property(np.dtype("i8"), np.dtype("i8"))}))[""]
-            triangles = fan_triangles(*Lists(*corners))
-    return to_cloud(dict(zip(names, columns, strict=True)), faces=triangles)
+            cloud.faces = polygon_triangles(*Lists(*corners), cloud.positions)
+    return cloud
 
 
 def write(cloud: PointCloud, path: Path) -> None:

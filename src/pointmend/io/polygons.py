@@ -1,4 +1,4 @@
-"""Polygons and strips to triangles."""
+"""Fans and strips to triangles, and checks on faces."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ def run_positions(lengths: np.ndarray) -> np.ndarray:
 
 
 def fan_triangles(sizes: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Triangles of polygons whose corners are listed one after another. Points and lines give none."""
+    """Triangles of fans whose corners are listed one after another. Points and lines give none."""
     corners = corners.astype(np.int64)
     if (sizes == 3).all():
         return corners.reshape(-1, 3)

@@ -10,9 +10,9 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import color_of, eight_bit, to_bytes
 from pointmend.io.columns import unit_normals
+from pointmend.io.concave import triangle_slots
 from pointmend.io.fields import Fields, to_cloud
 from pointmend.io.limits import check_size
-from pointmend.io.polygons import check_faces, fan_triangles
 from pointmend.io.rows import with_decimal_points
 from pointmend.io.text.writer import write_rows
 
@@ -63,14 +63,13 @@ class _Mesh:
             uv = int(parts[1] or 0) if len(parts) > 1 else 0
             self.corner_uv.append(uv - 1 if uv >= 0 else uv + len(self.uv) // 2)
 
-    def texture_colors(self, path: Path, count: int) -> np.ndarray | None:
+    def texture_colors(self, path: Path, slots: np.ndarray, count: int) -> np.ndarray | None:
         """The (count, 3) colours in 0 to 1 that the textures give the vertices, if there are any."""
         if not (self.libraries and self.uv and self.sizes):
             return None
         from pointmend.io.obj.materials import vertex_colors
 
         sizes = np.asarray(self.sizes)
-        slots = fan_triangles(sizes, np.arange(len(self.corners)))
         used, known = np.asarray(self.corner_uv)[slots], np.reshape(self.uv, (-1, 2))
         uv = np.where(((used >= 0) & (used < len(known)))[..., None], known.take(used, axis=0, mode="clip"), np.nan)
         firsts, names = zip(*self.materials, strict=True)
@@ -115,16 +114,16 @@ def read(path: Path) -> PointCloud:
                 check_size(len(mesh.positions) // 3)
     positions, corners = np.array(mesh.positions).reshape(-1, 3), np.asarray(mesh.corners)
     check_size(len(positions))
-    check_faces(corners, len(positions))
+    slots = triangle_slots(np.asarray(mesh.sizes), corners, positions)
     fields: Fields = {}
     if mesh.colors:
         fields["color"] = np.zeros_like(positions)
         fields["color"][np.asarray(mesh.colored)] = np.reshape(mesh.colors, (-1, 3))
-    elif (sampled := mesh.texture_colors(path, len(positions))) is not None:
+    elif (sampled := mesh.texture_colors(path, slots, len(positions))) is not None:
         fields["color"] = to_bytes(sampled)
     if (normals := mesh.vertex_normals(len(positions))) is not None:
         fields["normal"] = normals
-    return to_cloud(fields, positions, faces=fan_triangles(np.asarray(mesh.sizes), corners))
+    return to_cloud(fields, positions, faces=corners[slots])
 
 
 def write(cloud: PointCloud, path: Path) -> None:

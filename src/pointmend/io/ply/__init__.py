@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from pointmend.cloud import PointCloud
-from pointmend.errors import PointmendError
+from pointmend.errors import PointmendError, printable
 from pointmend.io.columns import (
     TRIPLES,
     add_columns,
@@ -17,18 +17,17 @@ from pointmend.io.columns import (
     with_byte_colors,
     write_records,
 )
+from pointmend.io.concave import polygon_triangles
 from pointmend.io.fields import Fields, to_cloud, unused_name
 from pointmend.io.limits import check_size, header_count
-from pointmend.io.notes import printable
 from pointmend.io.ply.elements import Element, Lists, Property, Table, read_binary, read_text
-from pointmend.io.polygons import fan_triangles, strip_triangles
+from pointmend.io.polygons import strip_triangles
 from pointmend.io.rows import check_no_more, header_lines
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _NAMES |= {"f4": "float", "f8": "double", "i8": "int64", "u8": "uint64"}
 _TYPES = {name: code for code, name in _NAMES.items()} | {np.dtype(code).name: code for code in [*_NAMES, "f2"]}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_TRIANGULATORS = {"face": fan_triangles, "tristrips": strip_triangles}
 
 
 def _property(words: list[str], order: str) -> tuple[str, Property]:
@@ -94,13 +93,15 @@ def read(path: Path) -> PointCloud:
             fields[name] = values
         elif values.values.size and (values.sizes == values.sizes[0]).all():
             fields[name] = values.values.reshape(len(values.sizes), -1)
+    cloud = to_cloud(fields)
     faces = [
-        triangulate(*values)
-        for element, triangulate in _TRIANGULATORS.items()
+        polygon_triangles(*values, cloud.positions) if element == "face" else strip_triangles(*values)
+        for element in ("face", "tristrips")
         for name, values in tables.get(element, {}).items()
         if isinstance(values, Lists) and name.lower() in ("vertex_indices", "vertex_index")
     ]
-    return to_cloud(fields, faces=np.concatenate(faces) if faces else None)
+    cloud.faces = np.concatenate(faces) if faces else None
+    return cloud
 
 
 def _standard(values: np.ndarray) -> np.ndarray:
