@@ -1,11 +1,9 @@
-"""Reading binary glTF: every mesh of the scene where its nodes place it.
+"""Reading binary glTF: every mesh of the scene in its default pose.
 
 trimesh skips triangle fans, and rounds linear colours to 8 bits, which merges the dark shades.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,42 +11,12 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import to_bytes, to_linear, to_srgb
 from pointmend.io.fields import Fields, stack_scans, to_cloud
-from pointmend.io.gltf.asset import OWN_ATTRIBUTES, POINTS, TRIANGLE_FAN, TRIANGLE_STRIP, TRIANGLES, Asset
+from pointmend.io.gltf.asset import OWN_ATTRIBUTES, POINTS, TRIANGLE_FAN, TRIANGLES, Asset, Json
+from pointmend.io.gltf.pose import Part, parts
 from pointmend.io.limits import check_size
 from pointmend.io.notes import note
 from pointmend.io.polygons import check_faces, fan_triangles, strip_triangles
 from pointmend.io.textures import REPEAT, corner_colors, vertex_means
-
-Json = dict[str, Any]
-
-
-def _local_transform(node: Json) -> np.ndarray:
-    if "matrix" in node:
-        return np.array(node["matrix"], np.float64).reshape(4, 4).T
-    transform = np.diag(np.array([*node.get("scale", (1, 1, 1)), 1], np.float64))
-    if "rotation" in node:
-        from scipy.spatial.transform import Rotation
-
-        transform[:3, :3] = Rotation.from_quat(node["rotation"]).as_matrix() @ transform[:3, :3]
-    transform[:3, 3] = node.get("translation", 0)
-    return transform
-
-
-def _primitives(description: Json) -> Iterator[tuple[Json, np.ndarray]]:
-    """The default scene's points and surfaces, each with its (4, 4) transform. Lines are left out."""
-    scene = description.get("scenes", [{}])[description.get("scene", 0)]
-    waiting, seen = [(index, np.eye(4)) for index in reversed(scene.get("nodes", ()))], set()
-    while waiting:
-        index, outer = waiting.pop()
-        if index in seen:
-            raise PointmendError("is damaged: its nodes do not form a tree")
-        seen.add(index)
-        node = description["nodes"][index]
-        transform = outer @ _local_transform(node)
-        waiting += [(child, transform) for child in reversed(node.get("children", ()))]
-        for primitive in description["meshes"][node["mesh"]]["primitives"] if "mesh" in node else ():
-            if primitive.get("mode", TRIANGLES) in (POINTS, TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN):
-                yield primitive, transform
 
 
 def _triangles(asset: Asset, primitive: Json, count: int) -> np.ndarray:
@@ -71,60 +39,72 @@ def _base_color(asset: Asset, primitive: Json) -> tuple[np.ndarray, Json | None]
     return np.array(usual.get("baseColorFactor", (1, 1, 1))[:3], np.float64), usual.get("baseColorTexture")
 
 
-def _texture_colors(asset: Asset, primitive: Json, reference: Json, triangles: np.ndarray) -> np.ndarray | None:
+def _texture_colors(part: Part, reference: Json, triangles: np.ndarray) -> np.ndarray | None:
     """The linear (N, 3) colours that a texture gives the vertices."""
+    asset = part.asset
     texture = asset.description["textures"][reference["index"]]
     source = texture.get("source", texture.get("extensions", {}).get("EXT_texture_webp", {}).get("source"))
     change = reference.get("extensions", {}).get("KHR_texture_transform", {})
-    coordinates = primitive["attributes"].get(f"TEXCOORD_{change.get('texCoord', reference.get('texCoord', 0))}")
-    if source is None or coordinates is None:
+    coordinates = f"TEXCOORD_{change.get('texCoord', reference.get('texCoord', 0))}"
+    if source is None or not part.has(coordinates):
         note("a texture is compressed for GPUs or has no coordinates, so its colours are missing")
         return None
     if (image := asset.image(source)) is None:
         return None
     cos, sin = np.cos(change.get("rotation", 0)), np.sin(change.get("rotation", 0))
-    uv = asset.array(coordinates) * change.get("scale", 1) @ [[cos, -sin], [sin, cos]] + change.get("offset", 0)
+    uv = part.attribute(coordinates) * change.get("scale", 1) @ [[cos, -sin], [sin, cos]] + change.get("offset", 0)
     sampler = asset.description["samplers"][texture["sampler"]] if "sampler" in texture else {}
     faces = triangles if len(triangles) else np.arange(len(uv))[:, None]
     colors = corner_colors(image, uv[faces], (sampler.get("wrapS", REPEAT), sampler.get("wrapT", REPEAT)))
     return to_linear(vertex_means(faces, colors, len(uv)))
 
 
-def _vertices(asset: Asset, primitive: Json, transform: np.ndarray) -> tuple[Fields, np.ndarray, bool]:
+def _normals(normals: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """Unit normals after (1, 3, 3) or (N, 3, 3) maps, by their cofactors: the inverse transpose but for a factor."""
+    cofactors = np.cross(linear[:, [1, 2, 0]], linear[:, [2, 0, 1]])
+    normals = _mapped(normals, np.where(np.linalg.det(linear)[:, None, None] < 0, -cofactors, cofactors))
+    return np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _mapped(vectors: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    return vectors @ linear[0].T if len(linear) == 1 else np.einsum("nij,nj->ni", linear, vectors)
+
+
+def _vertices(part: Part) -> tuple[Fields, np.ndarray, bool]:
     """A primitive's fields and triangles in the scene's frame, and whether it has colours that may vary."""
-    given, linear = primitive["attributes"], transform[:3, :3]
-    fields = {"positions": asset.array(given["POSITION"]) @ linear.T + transform[:3, 3]}
+    transforms = part.transforms()
+    linear = transforms[..., :3]
+    fields = {"positions": _mapped(part.attribute("POSITION"), linear) + transforms[..., 3]}
     count = len(fields["positions"])
-    triangles = _triangles(asset, primitive, count)
-    color, texture = _base_color(asset, primitive)
-    sampled = _texture_colors(asset, primitive, texture, triangles) if texture else None
+    triangles = _triangles(part.asset, part.primitive, count)
+    color, texture = _base_color(part.asset, part.primitive)
+    sampled = _texture_colors(part, texture, triangles) if texture else None
     if sampled is not None:
         color = color * sampled
-    if "COLOR_0" in given:
-        own = asset.array(given["COLOR_0"])
+    if part.has("COLOR_0"):
+        own = part.attribute("COLOR_0")
         own = own if own.dtype.kind == "f" else own / np.iinfo(own.dtype).max
         color = color * own[:, :3]
         fields["alpha"] = to_bytes(own[:, 3] if own.shape[1] == 4 else np.ones(count))
     fields["color"] = np.broadcast_to(to_bytes(to_srgb(color)), (count, 3))
-    if "NORMAL" in given:
-        normals = asset.array(given["NORMAL"]) @ np.linalg.pinv(linear)
-        fields["normal"] = np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)
-    fields.update((name, asset.array(given[key])[:, 0]) for name, key in OWN_ATTRIBUTES.items() if key in given)
+    if part.has("NORMAL"):
+        fields["normal"] = _normals(part.attribute("NORMAL"), linear)
+    fields.update((name, part.attribute(key)[:, 0]) for name, key in OWN_ATTRIBUTES.items() if part.has(key))
     if any(len(values) != count for values in fields.values()):
         raise PointmendError("is damaged: the attributes of a mesh differ in length")
-    mirrored = np.linalg.det(linear) < 0
-    return fields, triangles[:, ::-1] if mirrored else triangles, sampled is not None or "COLOR_0" in given
+    mirrored = np.sign(np.linalg.det(linear)).sum() < 0
+    return fields, triangles[:, ::-1] if mirrored else triangles, sampled is not None or part.has("COLOR_0")
 
 
 def _flatten(asset: Asset) -> PointCloud:
-    placed, accessors = list(_primitives(asset.description)), asset.description.get("accessors", [])
+    placed, accessors = list(parts(asset)), asset.description.get("accessors", [])
     if not placed:
         raise PointmendError("holds no points")
-    check_size(sum(accessors[primitive["attributes"]["POSITION"]]["count"] for primitive, _ in placed))
-    parts, triangles, colored = zip(*(_vertices(asset, *primitive) for primitive in placed), strict=True)
-    starts = np.cumsum([0, *(len(part["positions"]) for part in parts)])
+    check_size(sum(accessors[part.primitive["attributes"]["POSITION"]]["count"] for part in placed))
+    tables, triangles, colored = zip(*map(_vertices, placed), strict=True)
+    starts = np.cumsum([0, *(len(table["positions"]) for table in tables)])
     faces = np.concatenate([start + own for start, own in zip(starts, triangles, strict=False)])
-    fields = stack_scans(list(parts), {"alpha": 255, "confidence": 1})
+    fields = stack_scans(list(tables), {"alpha": 255, "confidence": 1})
     if not any(colored):
         del fields["color"]
     positions = fields.pop("positions")

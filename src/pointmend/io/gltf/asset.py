@@ -14,9 +14,11 @@ from pointmend.errors import PointmendError
 from pointmend.io.limits import check_complete
 from pointmend.io.textures import file_beside, open_texture
 
+Json = dict[str, Any]
+
 POINTS, TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = 0, 4, 5, 6
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 OWN_ATTRIBUTES = {"origin": "_ORIGIN", "confidence": "_CONFIDENCE"}  # an application's own begin with an underscore
 _UNREADABLE = {
     "KHR_draco_mesh_compression",
@@ -41,7 +43,7 @@ class Asset:
         if version != 2:
             raise PointmendError(f"is of glTF version {version}; only version 2 can be read")
         check_complete(len(data), max(total, length), "bytes")
-        self.description: dict[str, Any] = json.loads(bytes(data[20 : 20 + length]))
+        self.description: Json = json.loads(bytes(data[20 : 20 + length]))
         if extensions := _UNREADABLE.intersection(self.description.get("extensionsUsed", ())):
             raise PointmendError(f"uses {min(extensions)}, which cannot be read: export it without")
         uris = [buffer.get("uri") for buffer in self.description.get("buffers", ())]
