@@ -5,7 +5,7 @@ import pytest
 from file_samples import COLORS, POINTS, lines
 from scipy.spatial.transform import Rotation
 
-from pointmend import io
+from pointmend import PointmendError, io
 
 TURN, PLACE = Rotation.from_rotvec([0.3, -0.8, 0.5]).as_matrix(), (1.5, -0.25, 2.0)
 
@@ -64,6 +64,18 @@ def test_ptx_scans_are_posed(scans, read_bytes):
     np.testing.assert_allclose(cloud.positions[-5:], POINTS @ TURN.T + PLACE, atol=1e-6)
     np.testing.assert_array_equal(cloud.attributes["color"][-5:], COLORS)
     assert (cloud.metadata["non_finite"], cloud.metadata.get("sensor")) == (scans, PLACE if scans == 1 else None)
+
+
+@pytest.mark.parametrize("empty", ["0 0 0 0.5", "0.000000 -0.000000 0.000000 0.500000", " 0\t0,0\t0e+00\t0,5", "0 0 0"])
+def test_ptx_cells_without_a_return_need_no_colour(empty, read_bytes):
+    pose = lines([(0, 0, 0)]) + lines(np.eye(3)) + lines(np.eye(4))
+    blank, cells = f"{empty}\n", lines(POINTS, np.ones(5), COLORS)
+    cloud = read_bytes("a.ptx", f"1\n2\n{pose}{2 * blank}4\n2\n{pose}{2 * blank}{cells}{blank}".encode())
+    np.testing.assert_array_equal(cloud.positions, POINTS)
+    np.testing.assert_array_equal(cloud.attributes["color"], COLORS)
+    assert cloud.metadata["non_finite"] == 5
+    with pytest.raises(PointmendError, match="claims 8 points, but there are only 2"):
+        read_bytes("a.ptx", f"4\n2\n{pose}{2 * blank}".encode())
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Leica's PTX: one or more scans, each a header with its pose and then a line for every direction of its grid."""
 
+import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from pointmend.io.fields import Fields, join_scans, to_cloud
 from pointmend.io.limits import check_complete, check_size, header_count
 from pointmend.io.rows import read_columns
 
+# A direction without a return is "0 0 0 0.5", which some programs write without a colour.
+_NO_RETURN = re.compile(r"\s*(?:[-+]?0(?:[.,]0*)?(?:[eE][-+]?0+)?(?:\s+|$)){3}")
 _NAMES = {
     3: (),
     4: ("intensity",),
@@ -31,12 +34,14 @@ def _read_pose(lines: Iterator[str]) -> np.ndarray:
 
 
 def _read_scan(lines: Iterator[str], count: int, pose: np.ndarray) -> Fields:
-    first = next(lines, "")
-    check_complete(count if first else 0, count)
+    empty = 0
+    while _NO_RETURN.match(first := next(lines, "")) and empty < count - 1:
+        empty += 1
+    check_complete(count if first else empty, count)
     if (width := len(first.split())) not in _NAMES:
         raise PointmendError(f"has {width} values in a row, not x, y, z, intensity and perhaps a colour")
-    # A direction without a return is "0 0 0 0.5", which some programs write without a colour.
-    rows = (line if not line.startswith("0 0 0 ") else "0 " * width + "\n" for line in chain([first], lines))
+    blank = "0 " * width + "\n"
+    rows = chain(repeat(blank, empty), (blank if _NO_RETURN.match(line) else line for line in chain([first], lines)))
     columns = read_columns(rows, count, [np.dtype(np.float64)] * width)
     local = np.stack(columns[:3], axis=1)
     positions = np.where(local.any(axis=1, keepdims=True), local @ pose[:3, :3] + pose[3, :3], np.nan)
