@@ -1,14 +1,16 @@
 """Files as other programs write them give the right values, or a message that names the doubt."""
 
 import struct
+from contextlib import nullcontext
 
 import laspy
 import numpy as np
 import pytest
 from file_samples import POINTS, SAMPLES, lines, npy, npz
 
-from pointmend import PointmendError, io
+from pointmend import PointCloud, PointmendError, io
 from pointmend.errors import FileWarning
+from pointmend.io.geographic import check_lengths
 
 pytestmark = pytest.mark.filterwarnings("error::pointmend.errors.FileWarning")
 RNG = np.random.default_rng(0)
@@ -199,6 +201,21 @@ def test_degrees_in_text(read_bytes):
         cloud = read_bytes("a.csv", ("Latitude,Longitude,Alt (m)\n" + lines(DEGREES[:, [1, 0, 2]], sep=",")).encode())
     np.testing.assert_allclose(cloud.positions, DEGREES)
     assert "warnings" not in read_bytes("pole.npy", npy(BALL * (0.05, 0.05, 5) + (8.5, 47.3, 400))).metadata
+
+
+@pytest.mark.parametrize(
+    ("width", "place", "refused"),
+    [
+        (1e-5, (8.5, 47.3, 400), True),
+        (1e-3, (8.5, 47.3, 400), False),
+        (1e-13, (8.5, 47.3, 400), False),
+        (1e-5, (0, 0, 0), False),
+        (1e-5, (5e5, 5e6, 0), False),
+    ],
+)
+def test_only_what_must_be_degrees_is_refused(width, place, refused):
+    with pytest.raises(PointmendError, match="look geographic") if refused else nullcontext():
+        check_lengths(PointCloud(BALL * (width, width, 1) + place))
 
 
 def depth_image():

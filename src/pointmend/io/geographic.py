@@ -10,9 +10,11 @@ from pointmend.io.notes import doubt
 
 _ADVICE = "reproject it first to a system in metres, such as its UTM zone"
 _DECLARED = f"its coordinates are geographic (longitude and latitude in degrees); {_ADVICE}"
+_UNDECLARED = f"x and y look geographic (longitude and latitude in degrees); if they are, {_ADVICE}"
 _SAMPLE = 1024
 _THINNEST = 2e-3  # width over height; in degrees and metres that is a site 200 times wider than it is high
-_WIDEST = 0.1  # degrees
+_ONLY_DEGREES = 2e-4  # the same for a site 20 times wider than high; as lengths, it is too thin to have a solid
+_NARROWEST, _WIDEST = 1e-9, 0.1  # degrees; a narrower cloud is a line with rounding errors
 _USUAL_CODES = (4326, 4979, 4258, 4269)  # WGS 84 in two and three dimensions, ETRS89 and NAD83
 
 
@@ -37,19 +39,28 @@ def _could_be_degrees(cloud: PointCloud) -> np.ndarray | None:
     return spread if latitude <= 90 and longitude <= 360 else None
 
 
+def _is_needle(spread: np.ndarray, thinness: float) -> bool:
+    """Whether a cloud stands along z far from the origin, with a width under this share of its height."""
+    low, middle, high = spread
+    width, height = (high - low)[:2].max(), (high - low)[2]
+    return _NARROWEST < width < min(thinness * height, _WIDEST, np.abs(middle[:2]).max() / 100)
+
+
 def check_lengths(cloud: PointCloud) -> None:
-    """Refuse a cloud whose file declares degrees, unless its numbers show that it has been projected since."""
-    if cloud.metadata.get("geographic") and _could_be_degrees(cloud) is not None:
+    """Refuse a cloud that can only be in degrees, or whose file declares them and that has not been projected since."""
+    if (spread := _could_be_degrees(cloud)) is None:
+        return
+    if cloud.metadata.get("geographic"):
         raise PointmendError(_DECLARED)
+    if _is_needle(spread, _ONLY_DEGREES):
+        raise PointmendError(_UNDECLARED)
 
 
 def doubt_degrees(cloud: PointCloud) -> None:
-    """Doubt a cloud that declares degrees, or that is a needle along z, far from the origin."""
+    """Doubt a cloud that declares degrees, or that looks like them."""
     if (spread := _could_be_degrees(cloud)) is None:
         return
-    low, middle, high = spread
-    width, height = (high - low)[:2].max(), (high - low)[2]
     if cloud.metadata.get("geographic"):
         doubt(_DECLARED)
-    elif 0 < width < min(_THINNEST * height, _WIDEST, np.abs(middle[:2]).max() / 100):
-        doubt(f"x and y look geographic (longitude and latitude in degrees); if they are, {_ADVICE}")
+    elif _is_needle(spread, _THINNEST):
+        doubt(_UNDECLARED)
