@@ -154,6 +154,14 @@ def test_a_glb_texture_is_moved_and_tinted_by_its_material(read_bytes):
     assert read_bytes("a.glb", edited_glb(textured_square(), edit)).attributes["color"].tolist() == [[255, 188, 0]] * 4
 
 
+def test_a_texture_of_16_bit_grey_keeps_its_shades(tmp_path):
+    Image.fromarray(QUADRANTS[..., 0].astype(np.uint16) * 257).save(tmp_path / "a.png")
+    (tmp_path / "a.mtl").write_text("newmtl skin\nmap_Kd a.png\n")
+    vertices = "".join(f"v {x} {y} {z}\nvt {x} {y}\n" for x, y, z in SQUARE)
+    (tmp_path / "a.obj").write_text(f"mtllib a.mtl\n{vertices}usemtl skin\nf 1/1 2/2 3/3 4/4\n")
+    np.testing.assert_array_equal(io.read(tmp_path / "a.obj").attributes["color"], SQUARE_COLORS[:, [0, 0, 0]])
+
+
 @pytest.mark.parametrize(
     ("statement", "remark"),
     [

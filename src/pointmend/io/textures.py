@@ -6,6 +6,8 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
+from pointmend.errors import PointmendError
+from pointmend.io.colors import eight_bit
 from pointmend.io.notes import note
 
 REPEAT, CLAMP, MIRROR = 10497, 33071, 33648  # OpenGL's numbers, which glTF uses
@@ -21,6 +23,15 @@ def file_beside(mesh: Path, name: str) -> Path | None:
         return None
 
 
+def rgb_pixels(image: Image.Image) -> np.ndarray:
+    """(H, W, 3) uint8. Pillow's own conversion cuts grey of more than 8 bits off at 255."""
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM"):
+        return eight_bit(np.asarray(image))[..., None].repeat(3, axis=2)
+    if image.mode in ("I", "F"):
+        raise PointmendError("holds signed or 32-bit numbers, which are not colours; save it with 8 or 16 bits")
+    return np.asarray(image.convert("RGB"))
+
+
 def open_texture(source: Path | BinaryIO | None, name: str) -> np.ndarray | None:
     """An image as (H, W, 3) uint8, or None after a note that says why not."""
     if source is None:
@@ -28,7 +39,7 @@ def open_texture(source: Path | BinaryIO | None, name: str) -> np.ndarray | None
         return None
     try:
         with Image.open(source, formats=["PNG", "JPEG", "WEBP", "BMP", "TIFF", "TGA"]) as image:
-            pixels = np.asarray(image.convert("RGB"))
+            pixels = rgb_pixels(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         note(f"its texture {name[:80]!r} cannot be decoded, so those colours are missing")
         return None

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from pointmend.cloud import PointCloud
 from pointmend.errors import FileWarning, PointmendError
 from pointmend.scene.camera import Intrinsics
-from pointmend.scene.files import IMAGE_SUFFIXES, as_array, check_pixels, is_path, naming
+from pointmend.scene.files import as_array, is_path, naming, orientation_hint, size_hints
+from pointmend.scene.images import IMAGE_SUFFIXES, check_pixels
 
 INTEGER_SCALE = 0.001
 NEAREST, FARTHEST = 0.15, 5.0  # metres: the median depth of a depth camera's frame of objects
@@ -33,7 +34,7 @@ def read_depth(
     or the intrinsics is raised as a warning, and listed in `metadata["warnings"]`.
 
     Args:
-        depth: A 16-bit or float PNG or TIFF, an NPY file or an (H, W) array of depths along z. 0 and NaN are missing.
+        depth: A 16-bit or float image, an NPY file or an (H, W) array of depths along z. 0 and NaN are missing.
         intrinsics: (fx, fy, cx, cy), a 3×3 matrix, or a file: the matrix as text, Open3D's JSON, BOP's
             `scene_camera.json` or a ROS `camera_info` YAML.
         depth_scale: Metres per unit. By default BOP's, or else 0.001 for integers and 1 for floats.
@@ -44,7 +45,11 @@ def read_depth(
     camera = Intrinsics.of(intrinsics, Path(str(depth)).stem if is_path(depth) else "")
     with naming(depth):
         image = _depths(as_array(depth))
-        doubts = camera.doubts(*image.shape)
+        hint = orientation_hint(depth)
+        try:
+            doubts = camera.doubts(*image.shape)
+        except PointmendError as error:
+            raise PointmendError(f"{error}{hint}") from None
         stated = depth_scale or camera.depth_scale
         scale = stated or (1.0 if image.dtype.kind == "f" else INTEGER_SCALE)
         saturated = np.inf if image.dtype.kind == "f" else np.iinfo(image.dtype).max  # some drivers' "no return"
@@ -54,6 +59,8 @@ def read_depth(
     depths = image.ravel()[pixels].astype(np.float64) * scale
     doubts += _scale_doubts(depths, scale, stated is not None)
     metadata: dict[str, Any] = {"grid": image.shape, "pixels": pixels.astype(np.int32), "sensor": (0.0, 0.0, 0.0)}
+    if hint:
+        metadata["orientation_hint"] = hint
     frame = PointCloud(camera.rays(*np.divmod(pixels, image.shape[1])) * depths[:, None], metadata=metadata)
     if color is not None:
         paint(frame, color)
@@ -84,13 +91,13 @@ def paint(frame: PointCloud, picture: Any) -> None:
     with naming(picture):
         if "pixels" not in frame.metadata:
             raise PointmendError("a colour picture needs a frame with a pixel grid, and this cloud has none")
-        colors, (height, width) = as_array(picture, "RGB"), frame.metadata["grid"]
+        colors, (height, width) = as_array(picture, color=True), frame.metadata["grid"]
         if colors.ndim != 3 or colors.shape[2] not in (3, 4) or colors.dtype != np.uint8:
             raise PointmendError(f"colours are an (H, W, 3) array of uint8, not {colors.shape} of {colors.dtype}")
         if colors.shape[:2] != (height, width):
             raise PointmendError(
                 f"the colours have {colors.shape[1]}×{colors.shape[0]} pixels and the frame {width}×{height};"
-                " register them to the depth image first"
+                f" register them to the depth image first{size_hints(picture, frame)}"
             )
     frame.attributes["color"] = colors.reshape(height * width, -1)[frame.metadata["pixels"], :3]
 

@@ -2,20 +2,17 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
+from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.io.limits import MOST_POINTS
-from pointmend.io.notes import printable
+from pointmend.scene.images import is_sideways, read_image
 
-IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".bmp", ".jpg", ".jpeg", ".webp")
 MOST_TEXT = 32 << 20  # bytes
 
 
@@ -30,11 +27,11 @@ def naming(source: Any) -> Iterator[None]:
     try:
         yield
     except PointmendError as error:
-        raise PointmendError(printable(f"{name}{error}")) from None
+        raise PointmendError(f"{name}{error}") from None
     except FileNotFoundError:
-        raise PointmendError(printable(f"{name}no such file")) from None
+        raise PointmendError(f"{name}no such file") from None
     except OSError as error:
-        raise PointmendError(printable(f"{name}cannot be read: {error.strerror or error}")) from None
+        raise PointmendError(f"{name}cannot be read: {error.strerror or error}") from None
 
 
 def read_text(path: Path) -> str:
@@ -54,11 +51,11 @@ def parse_json(text: str) -> Any:
         raise PointmendError(f"is not valid JSON: {error}") from None
 
 
-def as_array(source: Any, mode: str | None = None) -> np.ndarray:
-    """The numbers of an array, a tensor, an NPY file or an image, which Pillow first converts to `mode` if given."""
+def as_array(source: Any, color: bool = False) -> np.ndarray:
+    """The numbers of an array, a tensor, an NPY file or an image. With `color`, an image gives its colours."""
     if is_path(source):
         path = Path(source)
-        source = _mapped(path) if path.suffix.lower() == ".npy" else _decoded(path, mode)
+        source = _mapped(path) if path.suffix.lower() == ".npy" else read_image(path, color)
     try:
         array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
     except (TypeError, ValueError):
@@ -68,9 +65,16 @@ def as_array(source: Any, mode: str | None = None) -> np.ndarray:
     return array
 
 
-def check_pixels(height: int, width: int) -> None:
-    if height * width > MOST_POINTS:
-        raise PointmendError(f"has {width:,}×{height:,} pixels, more than the limit of {MOST_POINTS:,}")
+def orientation_hint(source: Any) -> str:
+    """The end of a message on sizes that differ, if the source is an image that viewers show turned."""
+    if is_path(source) and Path(source).suffix.lower() != ".npy" and is_sideways(Path(source)):
+        return f"; the EXIF orientation tag of {Path(source).name} is not applied, as the stored pixels are used"
+    return ""
+
+
+def size_hints(source: Any, frame: PointCloud) -> str:
+    """`orientation_hint` for an image that does not fit a frame, and for the frame's depth image."""
+    return orientation_hint(source) + frame.metadata.get("orientation_hint", "")
 
 
 def _mapped(path: Path) -> np.ndarray:
@@ -79,19 +83,3 @@ def _mapped(path: Path) -> np.ndarray:
         return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, SyntaxError):
         raise PointmendError("is not an NPY file of numbers, or is truncated") from None
-
-
-def _decoded(path: Path, mode: str | None) -> np.ndarray:
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        try:
-            with Image.open(file, formats=["PNG", "TIFF", "PPM", "BMP", "JPEG", "WEBP"]) as image:
-                check_pixels(image.height, image.width)
-                if image.format == "JPEG" and mode is None:
-                    raise PointmendError("is a JPEG picture, whose 8-bit lossy values are neither depths nor labels")
-                return np.asarray(image.convert(mode) if mode else image)
-        except PointmendError:
-            raise
-        except Image.DecompressionBombError:
-            raise PointmendError(f"has more pixels than the limit of {MOST_POINTS:,}") from None
-        except (OSError, ValueError, SyntaxError):
-            raise PointmendError("is truncated, damaged or not an image") from None

@@ -10,7 +10,8 @@ import numpy as np
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
-from pointmend.scene.files import IMAGE_SUFFIXES, as_array, is_path, naming
+from pointmend.scene.files import as_array, is_path, naming, size_hints
+from pointmend.scene.images import IMAGE_SUFFIXES
 
 MOST_OBJECTS = 500
 
@@ -52,7 +53,7 @@ def from_masks(masks: Any, frame: PointCloud) -> list[Segment]:
         if array.ndim == 3 and array.dtype == bool and array.shape[:2] == grid:
             return _from_binary(list(enumerate(np.moveaxis(array, 2, 0), 1)), frame)
         labels, colored = _one_channel(array)
-        at_points = _at_points(labels, frame)
+        at_points = _at_points(labels, frame, masks)
         segments = _from_labels(at_points, labels, 0xFFFFFF if colored else 255)
     return [Segment(f"{s.id:06x}", s.rows) for s in segments] if colored else segments
 
@@ -93,7 +94,7 @@ def _from_binary(masks: list[tuple[int | str, Any]], frame: PointCloud) -> list[
             array = as_array(mask)
             if array.ndim == 3 and array.shape[2] in (2, 4) and np.ptp(array[..., -1]):  # a cut-out
                 array = array[..., -1]
-            values = _at_points(_one_channel(array)[0], frame)
+            values = _at_points(_one_channel(array)[0], frame, mask)
             claims.append(np.flatnonzero(values > (0.5 if array.dtype.kind == "f" else values.max() / 2)))
     for number in np.argsort([-len(rows) for rows in claims], kind="stable"):  # the smaller of two masks is on top
         owner[claims[number]] = number
@@ -120,7 +121,7 @@ def _one_channel(array: np.ndarray) -> tuple[np.ndarray, bool]:
     return array[..., :3].astype(np.int64) @ [1 << 16, 1 << 8, 1], True
 
 
-def _at_points(labels: np.ndarray, frame: PointCloud) -> np.ndarray:
+def _at_points(labels: np.ndarray, frame: PointCloud, source: Any) -> np.ndarray:
     """(N,) the value at each of the frame's points."""
     if labels.shape == (len(frame),):
         return labels
@@ -132,5 +133,6 @@ def _at_points(labels: np.ndarray, frame: PointCloud) -> np.ndarray:
     height, width = frame.metadata["grid"]
     if labels.shape not in ((height, width), (height * width,)):
         size = f"{labels.shape[1]}×{labels.shape[0]} pixels" if labels.ndim == 2 else f"the shape {labels.shape}"
-        raise PointmendError(f"the masks have {size}, and the frame's size is {width}×{height}")
+        hints = size_hints(source, frame)
+        raise PointmendError(f"the masks have {size}, and the frame's size is {width}×{height}{hints}")
     return labels.ravel()[frame.metadata["pixels"]]
