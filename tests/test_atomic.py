@@ -1,7 +1,10 @@
 """Writing over what is there, and onto a disk that fills up."""
 
 import os
+import signal
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -43,6 +46,50 @@ def test_permissions_are_kept(mode, tmp_path):
         draft.write_text("new")
         assert not draft.stat().st_mode & 0o077
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
+
+
+def signalled_while_writing(path, number):
+    """The exit status of a command that gets a signal when it has written half of its file."""
+    program = f"""
+import os
+from pointmend.cli import main
+from pointmend.io import ply
+
+def write(cloud, path):
+    path.write_text("half")
+    os.kill(os.getpid(), {int(number)})
+
+ply.write = write
+main()
+"""
+    return subprocess.run([sys.executable, "-c", program, "example", "-o", path]).returncode
+
+
+def test_sigterm_leaves_only_the_old_file(tmp_path):
+    (path := tmp_path / "a.ply").write_text("old")
+    assert signalled_while_writing(path, signal.SIGTERM) == 128 + signal.SIGTERM
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_next_write_clears_what_sigkill_left(tmp_path):
+    path = tmp_path / "a.ply"
+    assert signalled_while_writing(path, signal.SIGKILL) == -signal.SIGKILL
+    assert "half" in [file.read_text() for file in tmp_path.glob(f".{'?' * 32}.part.*")]
+    io.write(MESH, path)
+    assert list(tmp_path.iterdir()) == [path] and len(io.read(path)) == len(MESH)
+
+
+def test_writes_to_one_name_leave_each_other_alone(tmp_path):
+    def write(number):
+        with atomic_path(tmp_path / "a.txt") as draft:
+            draft.write_text(str(number))
+            if number == 0:
+                write(1)
+            return draft.read_text()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(write, range(200))) == list(map(str, range(200)))
+    assert [file.name for file in tmp_path.iterdir()] == ["a.txt"]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import errno
 import gc
 import importlib
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from pointmend import __version__
-from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError, is_out_of_memory
+from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError, is_out_of_memory, printable
 
 VERBS = "restore scene info view compare degrade example train evaluate generate import_ models"
 
@@ -51,13 +52,23 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """Let SIGTERM unwind the command as Ctrl-C does, so that unfinished files are removed."""
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
 def main() -> None:
     """Run the command; a user's mistake ends it with one line and exit status 1."""
     gc.set_threshold(100_000)  # importing torch makes so many objects that searching them for cycles slows the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr: a file's name may hold any bytes
     try:
-        with _plain_warnings():
+        with _plain_warnings(), _orderly_termination():
             app(prog_name="pointmend")
     except PointmendError as error:
         _fail(str(error))
@@ -72,5 +83,5 @@ def main() -> None:
 
 
 def _fail(cause: str) -> None:
-    print(f"error: {cause}", file=sys.stderr)
+    print(f"error: {printable(cause)}", file=sys.stderr)
     sys.exit(1)
