@@ -170,6 +170,20 @@ def test_a_comment_that_is_not_utf8_does_no_harm(read_bytes):
     assert "warnings" not in read_bytes("a.xyz", "# 20 °C\n1 2 3\n".encode("cp1252")).metadata
 
 
+@pytest.mark.parametrize("header", ["", "name,x,y,z\n"])
+@pytest.mark.parametrize("mark", ["\t", " ; ", " | "])
+def test_a_labels_number_is_no_coordinate(mark, header, read_bytes):
+    rows = "".join(f"north wall {n % 2},{row}\n" for n, row in enumerate(lines(POINTS, sep=",").splitlines()))
+    cloud = read_bytes("a.txt", (header + rows).replace(",", mark).encode())
+    np.testing.assert_allclose(cloud.positions, POINTS)
+    assert [labels[1] for labels in cloud.attributes.values()] == ["north wall 1"]
+
+
+def test_a_coordinate_after_a_name_and_a_space_is_no_label(read_bytes):
+    cloud = read_bytes("a.txt", lines(POINTS + 0.01, np.ones(5), sep="\t", prefix="P ").encode())
+    np.testing.assert_allclose(cloud.positions, POINTS + 0.01)
+
+
 DEGREES = POINTS * (1e-5, 1e-5, 0.01) + (8.5, 47.3, 400)
 
 

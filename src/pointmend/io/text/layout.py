@@ -14,6 +14,7 @@ COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?])(?:#|//|%|!)+\s*")  # but not a 
 _DELIMITERS = (";", "\t", "|", ",", None)
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#qnan", "-1.#ind"}
 _CUT_NUMBER = re.compile(r"(?<!\S)-?[1-9]\d?\d? 0\d\d[.,]\d")
+_NUMBERED_LABEL = re.compile(r"[^\W\d]\S*(\s+([^\W\d]\S*|\d+))+")
 _SAMPLE_ROWS = 40
 _SAMPLE_WIDTH = 4000
 _MOST_TITLE_LINES = 30
@@ -81,6 +82,11 @@ class Dialect(NamedTuple):
         spaced = self.style.grouping == _SPACES
         return spaced and any(len(cell.split()) > 1 and self.style.decimal in cell for cell in self.numbers())
 
+    def spaces_only_labels(self) -> bool:
+        """Whether white space within its cells is only in labels such as 'wall 2', whose number is no value."""
+        spaced = [cell for cells in self.rows for cell in cells if len(cell.split()) > 1]
+        return bool(spaced) and all(map(_NUMBERED_LABEL.fullmatch, spaced))
+
 
 def is_missing(cell: str) -> bool:
     """Whether a cell stands for no value."""
@@ -132,6 +138,10 @@ def _dialect(lines: list[str]) -> Dialect:
         spaced = (option for option in options if option.has_spaced_thousands() and option.digits() >= best.digits())
         if whole := next(spaced, None):
             return whole
+        # It also makes more by cutting labels.
+        marked = (option for option in options if option.delimiter and len(option.rows) >= len(best.rows))
+        if labelled := [option for option in marked if option.spaces_only_labels()]:
+            return max(labelled, key=lambda option: len(option.numbers()))
         if any(len(_CUT_NUMBER.findall(" ".join(cells))) > 1 for cells in best.rows):
             doubt("spaces may group its thousands as well as separate its values; if so, save it with semicolons")
     elif best.style.grouping == "," and any(tie.style.grouping == "." for tie in ties):
