@@ -9,6 +9,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from pointmend import PointmendError
+from pointmend.errors import FileWarning
 
 TURN = Rotation.from_rotvec([0.3, -0.8, 0.5]).as_matrix()
 OUTLINES = {  # each with its area and its perimeter
@@ -61,6 +62,12 @@ def test_outlines_that_are_no_polygon_still_give_their_triangles(read_bytes):
 def test_a_polygon_beyond_the_vertices_is_refused(read_bytes):
     with pytest.raises(PointmendError, match="outside its 3 vertices"):
         read_bytes("a.off", as_file("off", np.eye(3), [[0, 1, 2, 3]]))
+
+
+def test_ply_faces_under_another_name_are_not_dropped_silently(read_bytes):
+    with pytest.warns(FileWarning, match="its faces are left out"):
+        cloud = read_bytes("a.ply", as_file("ply", np.eye(3), [[0, 1, 2]]).replace(b"vertex_indices", b"corners"))
+    assert cloud.faces is None
 
 
 def test_convex_polygons_and_quads_need_no_triangulator(tmp_path):

@@ -20,6 +20,7 @@ from pointmend.io.columns import (
 from pointmend.io.concave import polygon_triangles
 from pointmend.io.fields import Fields, to_cloud, unused_name
 from pointmend.io.limits import check_size, header_count
+from pointmend.io.notes import doubt
 from pointmend.io.ply.elements import Element, Lists, Property, Table, read_binary, read_text
 from pointmend.io.polygons import strip_triangles
 from pointmend.io.rows import check_no_more, header_lines
@@ -100,6 +101,8 @@ def read(path: Path) -> PointCloud:
         for name, values in tables.get(element, {}).items()
         if isinstance(values, Lists) and name.lower() in ("vertex_indices", "vertex_index")
     ]
+    if "face" in tables and not faces:
+        doubt("its faces are left out, as they have no list named vertex_indices")
     cloud.faces = np.concatenate(faces) if faces else None
     return cloud
 
