@@ -14,7 +14,7 @@ from pointmend.datasets.folder import list_folder, split_of
 from pointmend.distributed import World
 from pointmend.ops.threads import threads
 from pointmend.synthesis.mixture import Mixture
-from pointmend.synthesis.solids import ProceduralSolid
+from pointmend.synthesis.procedural import ProceduralShape
 from pointmend.training.learner import Learner
 from pointmend.training.plan import make_plan
 from pointmend.training.samples import Samples
@@ -31,7 +31,7 @@ def run(shapes: Path = SHAPES) -> list[Row]:
     plan, world = make_plan("solid"), World()
     with tempfile.TemporaryDirectory() as folder, threads(1):
         items = [item for item in list_folder(shapes, Path(folder))[0] if split_of(item.name) != "val"]
-        items = items[::EVERY] + [ProceduralSolid(number) for number in range(len(items) // EVERY)]
+        items = items[::EVERY] + [ProceduralShape(number) for number in range(len(items) // EVERY)]
         entries = prepare_all(items, Path(folder), world, 0, lambda jobs, _: jobs, distances=True)[0]
         mixture = Mixture(CachedShapes(entries), [entry.category for entry in entries], plan.recipe.mixture)
         samples, learner = Samples.of(mixture, plan.recipe, world), Learner(plan.network, plan.recipe, world)

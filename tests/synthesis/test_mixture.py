@@ -66,7 +66,8 @@ def test_hints_are_true_of_the_target(car):
     assert len(lowest) > 5 and lowest.min() > -0.03 and lowest.median() < 0.03
     depths = (batch.target @ hints.walls[..., :3].mT + hints.walls[:, None, :, 3]).amin(dim=1) * unit
     assert depths.abs().max() < 0.04  # the target touches all six walls
-    assert hints.sensor.any(dim=1).all()
+    # On a table a neighbour can hide the whole object, and a crop then takes the view's place.
+    assert all(pair.labels["sensor"].any() for pair in pairs(car, "view", 12, hints=1.0, tabletop=0.0))
     assert not any(
         values.any() for values in HintTensors.among(Batch.of(pairs(car, "view", hints=0.0, box=0.0)).labels)
     )
@@ -84,6 +85,7 @@ def test_the_true_distances_vanish_on_the_target_in_any_pose(car, kind):
 def test_every_parameter_of_the_shipped_preset_gets_a_gradient(car):
     torch.manual_seed(0)
     batch = Batch.of(pairs(car, "deform", 2, box=1.0) + pairs(car, "occlusion", 2, hints=1.0))
+    batch.labels["marks"][0] = 1  # a car has no thin wall
     network = create_model("pqdt-solid")
     terms = restoration_loss(network, network(batch.degraded, **network_inputs(network.capabilities, batch)), batch)
     sum(terms.values()).backward()
@@ -113,5 +115,7 @@ def test_the_surface_stage_is_trained_mostly_where_the_scan_has_a_hole(car):
     prior, scan = sphere[:, :1080], sphere[sphere[..., 1] < 0.8][None]  # a tenth is missing
     hints = HintTensors.among(Batch.of(pairs(car, "whole", 1, hints=0.0, box=0.0)).labels)
     with torch.no_grad():
-        places = SurfaceNet(2)(scan, prior, torch.full((1, 1080), -3.0), hints).places[0, : TRAINING_PROBES[0]]
+        places = SurfaceNet(2, False)(scan, prior, torch.full((1, 1080), -3.0), hints, None).places[
+            0, : TRAINING_PROBES[0]
+        ]
     assert 0.25 < (places[:, 1] > 0.8).float().mean() < 0.5

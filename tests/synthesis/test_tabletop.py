@@ -4,7 +4,7 @@ from training import toys
 
 from pointmend import PointCloud
 from pointmend.geometry.mesh_distance import distances_to_surface
-from pointmend.synthesis.tabletop import OFF_SURFACE, Tabletop
+from pointmend.synthesis.tabletop import OFF_SURFACE, WARPS, Tabletop
 
 HALF = np.array([0.7, 0.5, 0.4])
 BOX = PointCloud(toys.CORNERS * HALF, faces=toys.FACES)
@@ -23,7 +23,9 @@ def off_the_box(points):
 def test_a_scans_own_points_lie_on_the_sides_that_face_the_camera(scenes):
     for table, scan in scenes:
         own = scan[~scan.attributes["foreign"]]
-        assert off_the_box(own.positions).max(initial=0) < 1.2 * OFF_SURFACE
+        errors = np.abs(own.attributes["error"])
+        assert errors.max(initial=0) < OFF_SURFACE + 3 * sum(largest for _, _, largest in WARPS)
+        assert np.median(np.abs(off_the_box(own.positions) - errors)) < 1e-3 or not len(own)
         outward = own.attributes["normal"] * np.sign((own.attributes["normal"] * own.positions).sum(axis=1))[:, None]
         assert (((table.sensor - own.positions) * outward).sum(axis=1) > 0).all()
     assert np.median([len(scan) for _, scan in scenes]) > 1500

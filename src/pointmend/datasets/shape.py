@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
@@ -22,6 +23,7 @@ GRID_NODES = 64  # of the signed distances, along each axis
 TRUNCATION = 0.127  # in the shape's unit sphere; distances are clipped to this
 DISTANCE_STEP = TRUNCATION / 127  # of the stored int8 values
 FINEST_CELL = 0.016  # finer cells on a thin side would only cost time
+LEAST_HOLLOW = 0.08  # of the points. A mesh has fewer in the crevices that only its cameras saw into
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def signed_distances(shape: Shape) -> np.ndarray:
     """A truncated signed distance field: (GRID_NODES,) * 3 int8 in units of DISTANCE_STEP, negative inside.
 
     It is made from the visible points as surfels, since open meshes are seldom watertight or consistently wound. A
-    sheet has no inside, so it is positive on both sides.
+    sheet has no inside, so it is positive on both sides. Points that the others enclose are the wall of a hollow.
     """
     first, cell = distance_grid(shape)
     points, normals = shape.points - first, shape.normals.astype(np.float64)
@@ -95,4 +97,7 @@ def signed_distances(shape: Shape) -> np.ndarray:
     even = slice(EVEN_POINTS // 2)
     disc_distances(distances, cell, points[even], normals[even], radii, TRUNCATION)
     inside = enclosed(distances.shape, cell, points, normals)
+    buried = ndimage.minimum_filter(inside, 3)[tuple(np.rint(points / cell).astype(int).T)]
+    if buried.mean() > LEAST_HOLLOW:
+        inside &= ~enclosed(distances.shape, cell, points[buried], normals[buried])
     return np.rint(np.where(inside, -distances, distances) / DISTANCE_STEP).astype(np.int8)

@@ -38,6 +38,11 @@ class Box:
         normals = np.concatenate([self.axes, -self.axes])
         return np.column_stack([normals, np.tile(self.half_sizes, 2) - normals @ self.centre])
 
+    def nearest_inside(self, points: np.ndarray, margin: float) -> np.ndarray:
+        """The nearest place to each of the (N, 3) points that lies at least `margin` inside."""
+        room = np.maximum(self.half_sizes - margin, 0)
+        return self.centre + ((points - self.centre) @ self.axes.T).clip(-room, room) @ self.axes
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -48,6 +53,7 @@ class Hints:
     box: Box | None = None  # of the complete object
     surroundings: np.ndarray | None = None  # (M, 3): what else the sensor saw. Empty before it, hidden behind it
     distorted: bool = False
+    sheet: bool = False  # an open surface is a thin wall, and not a solid's skin
 
     def arrays(self, frame: Frame, scan: np.ndarray) -> dict[str, np.ndarray]:
         """The fields of `layers.hints.HintTensors` in a frame, with zeros for what is unknown. `scan` is (N, 3)."""

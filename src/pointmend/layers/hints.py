@@ -13,6 +13,7 @@ from pointmend.layers.precision import full_precision
 
 OVERALL = 13
 LOCAL = 9
+MARKS = 2  # for each point of a scan: see `marked`
 SCAN_POINTS = 2048  # the most that the surface stage reads
 PADDING = 100.0  # where padding lies, so that no search finds it
 
@@ -20,6 +21,22 @@ PADDING = 100.0  # where padding lies, so that no search finds it
 def padded(scan: np.ndarray) -> np.ndarray:
     """An (N, 3) scan at the surface stage's size."""
     return np.vstack([scan, np.full((SCAN_POINTS - len(scan), 3), PADDING)])
+
+
+def marked(walls: np.ndarray, sheet: bool, count: int) -> np.ndarray:
+    """(M, MARKS) for a scan's points: their (N,) `wall_evidence`, and whether the user says that it is a sheet.
+
+    The rows repeat, as a short scan's do, until there are enough for an input of `count` points and the surface stage.
+    """
+    marks = np.column_stack([np.maximum(walls, sheet), np.full(len(walls), sheet)])
+    return np.resize(marks, (max(count, SCAN_POINTS), MARKS))
+
+
+def silent_linear(inputs: int, outputs: int) -> nn.Linear:
+    """A layer that starts at zero, through which a trained network can take up a new input."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
 
 
 class HintTensors(NamedTuple):

@@ -16,12 +16,13 @@ class Refinement(NamedTuple):
     move: Tensor  # (B, P, 3): from the point to the surface
     normal: Tensor  # (B, P, 3): of unit length and either sign
     stray: Tensor  # (B, P): logit that the point is an outlier
+    log_noise: Tensor | None = None  # (B,): of the whole cloud's error, against its spread. Ripples and warps count too
 
 
 class Refiner(nn.Module):
     """Two rounds of a PointNet on each patch. The mean over a cloud's patches tells each how noisy the cloud is."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, gauges: bool) -> None:
         super().__init__()
         self.first = MLP([4, width, width])
         self.pooled = nn.Linear(2 * width, width)
@@ -29,6 +30,7 @@ class Refiner(nn.Module):
         self.patch = MLP([3 * width + 2, 3 * width, 2 * width])
         self.context = MLP([2 * width, width, CONTEXT])
         self.head = MLP([2 * width + CONTEXT, 2 * width, 2 * width, 7])
+        self.gauge = nn.ModuleList([MLP([2 * width, 2 * width, width]), MLP([width, width, 1])] if gauges else [])
 
     def forward(self, patches: Tensor, sizes: Tensor) -> Refinement:
         """Refine (B, P, k, 3) patches with (B, P, 2) sizes, as `geometry.patches` cuts them."""
@@ -47,4 +49,5 @@ class Refiner(nn.Module):
         context = self.context(features).mean(dim=1, keepdim=True)
         move, tilt, stray = self.head(features, context).float().split([3, 3, 1], dim=-1)
         normal = nn.functional.normalize(tilt + tilt.new_tensor([0, 0, 1]), dim=-1)
-        return Refinement(0.2 * move, normal, 2 * stray.squeeze(-1) - 4)
+        log_noise = self.gauge[1](self.gauge[0](features).mean(dim=1)).float()[:, 0] - 5 if self.gauge else None
+        return Refinement(0.2 * move, normal, 2 * stray.squeeze(-1) - 4, log_noise)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.attention import Block, SelfAttention
-from pointmend.layers.hints import LOCAL, OVERALL, PADDING, HintTensors
+from pointmend.layers.hints import LOCAL, MARKS, OVERALL, PADDING, HintTensors, silent_linear
 from pointmend.layers.mlp import MLP
 from pointmend.models.prediction import FieldValues
 from pointmend.ops import gather, nearest_neighbors
@@ -38,6 +38,7 @@ class Encoding(NamedTuple):
     prior: Tensor  # (B, M, 3)
     doubt: Tensor  # (B, M, 1): the prior's log errors, scaled to about -1 to 1
     hints: HintTensors
+    marks: Tensor | None  # (B, S, MARKS)
 
 
 class Residual(nn.Module):
@@ -74,7 +75,7 @@ class SurfaceNet(nn.Module):
     corners: Tensor
     scatter: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, takes_marks: bool) -> None:
         super().__init__()
         middle, wide, hidden = 3 * width, 8 * width, 4 * width
         self.embed = nn.Linear(2 * MOMENTS + LOCAL, width)
@@ -90,6 +91,8 @@ class SurfaceNet(nn.Module):
         self.from_middle = nn.Sequential(nn.LayerNorm(middle), nn.Linear(middle, 16 * width))
         self.fine_out, self.skip = Residual(width), nn.Linear(width, width)
         self.head = MLP([2 * width + 14 + LOCAL, hidden, hidden, 2])
+        # For the cells, for the whole and for the places that are read.
+        self.marks = nn.ModuleList(silent_linear(MARKS, size) for size in (width, wide, 2 * width) if takes_marks)
 
         steps = (torch.arange(CELLS) + 0.5) * (2 / CELLS) - 1
         self.register_buffer("cells", torch.cartesian_prod(steps, steps, steps), False)
@@ -99,9 +102,11 @@ class SurfaceNet(nn.Module):
             "scatter", torch.randn(sum(TRAINING_PROBES), 3, generator=torch.Generator().manual_seed(0)), False
         )
 
-    def forward(self, scan: Tensor, prior: Tensor, log_error: Tensor, hints: HintTensors) -> FieldValues:
+    def forward(
+        self, scan: Tensor, prior: Tensor, log_error: Tensor, hints: HintTensors, marks: Tensor | None
+    ) -> FieldValues:
         """The field at places for training. They follow the inputs alone: following the truth would give it away."""
-        encoding = self.encode(scan, prior, log_error, hints)
+        encoding = self.encode(scan, prior, log_error, hints, marks)
         to_prior, to_scan, anywhere = self.scatter.split(TRAINING_PROBES)
         spread = torch.linspace(0.015, 0.11, TRAINING_PROBES[0], device=scan.device)[:, None] * encoding.radius
         own = scan[:, torch.arange(TRAINING_PROBES[1], device=scan.device) % scan.shape[1]]
@@ -113,7 +118,9 @@ class SurfaceNet(nn.Module):
         ]
         return self.read(encoding, torch.cat(places, dim=1))
 
-    def encode(self, scan: Tensor, prior: Tensor, log_error: Tensor, hints: HintTensors) -> Encoding:
+    def encode(
+        self, scan: Tensor, prior: Tensor, log_error: Tensor, hints: HintTensors, marks: Tensor | None
+    ) -> Encoding:
         """A (B, S, 3) evenly spread scan, padded with far points, and a (B, M, 3) prior with its (B, M) log errors."""
         with torch.no_grad():
             low, high = prior.quantile(prior.new_tensor([0.004, 0.996]), dim=1, keepdim=True)
@@ -122,37 +129,45 @@ class SurfaceNet(nn.Module):
             half = (high - low) / 2 + GRID_MARGIN * radius
             half = half.maximum(LEAST_ASPECT * half.amax(dim=-1, keepdim=True))
             doubt = log_error[..., None] - radius.log() + 3.2
-            clouds = (
-                _binned((scan - centre) / half, torch.ones_like(scan[..., :1])),
-                _binned((prior - centre) / half, doubt),
+            marks = marks[:, : scan.shape[1]] if self.marks and marks is not None else None
+            ones = torch.ones_like(scan[..., :1])
+            own = _binned((scan - centre) / half, ones if marks is None else torch.cat([ones, marks], dim=-1))
+            channels = torch.cat(
+                [own[..., :MOMENTS], _binned((prior - centre) / half, doubt), hints.at(centre + half * self.cells)],
+                dim=-1,
             )
-            channels = torch.cat([*clouds, hints.at(centre + half * self.cells)], dim=-1)
             overall = torch.cat(
                 [hints.overall()[:, None], 2 * centre, 2 * (half / radius).log() + 1, 2 * radius.log()], -1
             )
 
-        fine = self.fine_in(self.embed(channels).unflatten(1, (CELLS,) * 3))
+        cells, whole = self.embed(channels), self.overall(overall)
+        if marks is not None:
+            cells = cells + self.marks[0](3 * own[..., MOMENTS:])
+            whole = whole + self.marks[1](3 * marks.mean(dim=1, keepdim=True))
+        fine = self.fine_in(cells.unflatten(1, (CELLS,) * 3))
         middle = self.to_middle(_coarser(fine))
         # Most objects mirror themselves about the middle of their box, along one of the frame's axes.
         middle = self.middle_in(middle + self.mirrored(torch.cat([middle.flip(axis) for axis in (1, 2, 3)], dim=-1)))
         coarse = self.to_coarse(_coarser(middle))
-        tokens = coarse.flatten(1, 3) + self.position.view(1, -1, coarse.shape[-1]) + self.overall(overall)
+        tokens = coarse.flatten(1, 3) + self.position.view(1, -1, coarse.shape[-1]) + whole
         for block in self.blocks:
             tokens = block(tokens, tokens)
         middle = self.middle_out(middle + _finer(self.from_coarse(tokens).unflatten(1, coarse.shape[1:4])))
         detail, context = _finer(self.from_middle(middle)).chunk(2, dim=-1)
         features = torch.cat([self.fine_out(self.skip(fine) + detail), context], dim=-1).float()
-        return Encoding(features, centre, half, radius, scan, prior, doubt, hints)
+        return Encoding(features, centre, half, radius, scan, prior, doubt, hints, marks)
 
     def read(self, encoding: Encoding, places: Tensor) -> FieldValues:
         """The field at (B, Q, 3) places."""
         with torch.no_grad():
-            to_scan, scan_gaps, _ = _offsets(places, encoding.scan, encoding.radius)
+            to_scan, scan_gaps, measured = _offsets(places, encoding.scan, encoding.radius)
             to_prior, prior_gaps, nearest = _offsets(places, encoding.prior, encoding.radius)
             doubt = gather(encoding.doubt, nearest[..., :2]).mean(dim=2)
             local = torch.cat([to_scan, scan_gaps, to_prior, prior_gaps, doubt], dim=-1)
             given = encoding.hints.at(places)
         x = self._interpolate(encoding.features, (places - encoding.centre) / encoding.half)
+        if encoding.marks is not None:
+            x = x + self.marks[2](3 * gather(encoding.marks, measured).mean(dim=2))
         # The grid can learn a normal in its first channels, and this product then tells the side of the scan.
         side = (x[..., :3] * to_scan).sum(dim=-1, keepdim=True)
         distance, near = self.head(torch.cat([x, local, side, given], dim=-1)).float().unbind(dim=-1)
@@ -184,7 +199,10 @@ def _mostly_unseen(prior: Tensor, scan: Tensor, radius: Tensor, count: int) -> T
 
 
 def _binned(points: Tensor, values: Tensor) -> Tensor:
-    """(B, CELLS ** 3, MOMENTS) for (B, N, 3) points in -1 to 1: a cell's count, mean value and first two moments."""
+    """(B, CELLS ** 3, MOMENTS + V - 1) for (B, N, 3) points in -1 to 1 with (B, N, V) values.
+
+    The channels are a cell's count, the mean of the first value, the first two moments, and the other values' means.
+    """
     index = (points + 1) * (CELLS / 2)
     cell = index.floor()
     inside = ((cell >= 0) & (cell < CELLS)).all(dim=-1, keepdim=True)
@@ -192,16 +210,17 @@ def _binned(points: Tensor, values: Tensor) -> Tensor:
     rows = (cell.clamp(0, CELLS - 1).long() * cell.new_tensor([CELLS**2, CELLS, 1]).long()).sum(dim=-1)
     rows = rows + CELLS**3 * torch.arange(len(points), device=points.device)[:, None]
     moments = [
-        torch.ones_like(values),
-        values,
+        torch.ones_like(values[..., :1]),
+        values[..., :1],
         2 * offsets,
         2 * offsets.square(),
         3 * offsets * offsets.roll(1, dims=-1),
+        values[..., 1:],
     ]
-    sums = points.new_zeros(len(points) * CELLS**3, MOMENTS)
+    sums = points.new_zeros(len(points) * CELLS**3, MOMENTS + values.shape[-1] - 1)
     sums.index_add_(0, rows.flatten(), (torch.cat(moments, dim=-1) * inside).flatten(0, 1))
     count = sums[:, :1]
-    return torch.cat([count.log1p(), sums[:, 1:] / count.clamp_min(1)], dim=-1).view(len(points), -1, MOMENTS)
+    return torch.cat([count.log1p(), sums[:, 1:] / count.clamp_min(1)], dim=-1).view(len(points), CELLS**3, -1)
 
 
 def _offsets(places: Tensor, cloud: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tensor]:

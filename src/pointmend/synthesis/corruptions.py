@@ -1,7 +1,7 @@
 """The corruptions of real scans, with random settings, for one shape in its unit sphere. `degrade` carries them out.
 
-Every cloud here carries three attributes: `clean`, where each point belongs; `normal`, the surface's there; and
-`foreign`, which marks points on something else than the object.
+Every cloud here carries four attributes: `clean`, where each point belongs; `normal`, the surface's there; `error`, how
+far the sensor put even `clean` off the surface; and `foreign`, which marks points on something else than the object.
 """
 
 from collections.abc import Callable
@@ -16,9 +16,10 @@ from pointmend.geometry.surface import has_faces, unit
 FEWEST_SCANNED = 48  # points on the object; a view with fewer is of no use
 
 
-def traced(points: np.ndarray, normals: np.ndarray) -> PointCloud:
+def traced(points: np.ndarray, normals: np.ndarray, error: np.ndarray | float = 0.0) -> PointCloud:
     """(N, 3) true points and normals as a cloud that remembers them through every corruption."""
-    return PointCloud(points, {"clean": points, "normal": normals, "foreign": np.zeros(len(points), bool)})
+    errors, foreign = np.zeros(len(points)) + error, np.zeros(len(points), bool)
+    return PointCloud(points, {"clean": points, "normal": normals, "error": errors, "foreign": foreign})
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -29,7 +30,7 @@ def cropped(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
     """A part cut away: around a corner as in the papers' tests, or around any viewpoint."""
     if rng.random() < 0.4:
         return degrade.crop(surface, rng.choice([-1.0, 1.0], 3), rng.uniform(0.2, 0.8))
-    return degrade.crop(surface, random_direction(rng) * log_uniform(rng, 0.9, 4), rng.uniform(0.1, 0.6))
+    return degrade.crop(surface, random_direction(rng) * log_uniform(rng, 0.9, 2.6), rng.uniform(0.1, 0.6))
 
 
 def holed(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
@@ -44,6 +45,18 @@ def baseless(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
     heights = surface.positions[:, 1]
     cut = min(heights.min() + log_uniform(rng, 0.02, 0.25) * np.ptp(heights), np.quantile(heights, 0.6))
     return holed(surface[heights >= cut], rng) if rng.random() < 0.15 else surface[heights >= cut]
+
+
+def faceless(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
+    """Without just the face that it stood on, and sometimes without its top as well, like a tree's trunk."""
+    heights = surface.positions[:, 1] - surface.positions[:, 1].min()
+    margin = log_uniform(rng, 0.001, 0.015) * heights.max()
+    kept = (heights > margin) & ((heights < heights.max() - margin) | (rng.random() < 0.75))
+    return surface[kept] if kept.mean() > 0.25 else surface  # a board would lose nearly everything
+
+
+def overhead_sensor(rng: np.random.Generator) -> np.ndarray:
+    return unit(rng.normal([0, 1, 0], rng.choice([0.04, 0.2]))) * log_uniform(rng, 2.5, 10)
 
 
 def random_sensor(rng: np.random.Generator, low: bool = False) -> np.ndarray:
@@ -72,7 +85,14 @@ def viewed(mesh: Mesh, surface: PointCloud, sensor: np.ndarray, rng: np.random.G
     return cloud
 
 
-def joined(views: list[PointCloud]) -> PointCloud:
+def fused(mesh: Mesh, surface: PointCloud, rng: np.random.Generator) -> PointCloud:
+    """Several views together. Mostly they are taken by hand from above the floor, and do not quite line up."""
+    by_hand, start, arc = rng.random() < 0.75, rng.uniform(0, 2 * np.pi), rng.uniform(0.3, 2) * np.pi
+    views, misfit = [], rng.uniform(0, 0.012) * by_hand
+    for angle in start + arc * np.linspace(0, 1, rng.integers(2, 6)):
+        walked = unit(np.array([np.cos(angle), rng.uniform(0.2, 1.3), np.sin(angle)])) * rng.uniform(2, 5)
+        view = viewed(mesh, surface, walked if by_hand else random_sensor(rng), rng)
+        views.append(traced(view.positions + rng.normal(0, misfit, 3), view.attributes["normal"], misfit))
     attributes = {name: np.concatenate([view.attributes[name] for view in views]) for name in views[0].attributes}
     return PointCloud(np.concatenate([view.positions for view in views]), attributes)
 

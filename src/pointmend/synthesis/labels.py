@@ -14,6 +14,7 @@ LEAST_GAP = 0.04  # in the object's unit sphere: surface nearer than this to the
 FOREIGN = 0.15  # in the object's unit sphere, a point this far from the surface is taken to be on something else
 # Mean offset from the surface, after smoothing noise away, from which a scan counts as distorted.
 DISTORTED_OFFSET = 0.01
+LEAST_NOISE = 0.001  # of a scan's spread: less counts as none
 SMOOTHING = 8  # neighbours
 
 
@@ -42,12 +43,15 @@ def patch_labels(raw: PointCloud, scan: PointCloud, count: int, rng: np.random.G
     rows[outlier] = nearest_neighbors(own[outlier], scan.positions, 1)[0][:, 0] if outlier.any() else 0
     move = scan.positions[rows] - own
     normals = unit(scan.attributes["normal"][rows])
+    jitter = np.einsum("ni,ni->n", raw.positions[: len(scan)] - scan.positions, scan.attributes["normal"])
+    errors = np.hypot(jitter, scan.attributes["error"])[~scan.attributes["foreign"]]
     return {
         "patch_points": patches.points,
         "patch_sizes": patches.sizes,
         "patch_move": np.einsum("pij,pj->pi", patches.axes, move) / patches.radii[:, None],
         "patch_normal": np.einsum("pij,pj->pi", patches.axes, normals),
         "patch_stray": outlier & (np.linalg.norm(move, axis=1) > LEAST_GAP),
+        "patch_noise": np.hypot(1.48 * np.median(errors) / np.sqrt(raw.positions.var(axis=0).sum()), LEAST_NOISE),
     }
 
 

@@ -12,9 +12,10 @@ from pointmend.degrade.sensors import UP
 from pointmend.geometry.frame import input_frame
 from pointmend.geometry.hints import Box, Hints
 from pointmend.geometry.surface import has_faces, unit
-from pointmend.layers.hints import SCAN_POINTS
+from pointmend.geometry.walls import wall_evidence
+from pointmend.layers.hints import SCAN_POINTS, marked
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
-from pointmend.synthesis import corruptions, solids
+from pointmend.synthesis import corruptions, procedural
 from pointmend.synthesis.labels import LEAST_GAP, patch_labels, surface_labels
 from pointmend.synthesis.pair import Pair
 from pointmend.synthesis.tabletop import Tabletop
@@ -22,9 +23,13 @@ from pointmend.synthesis.tabletop import Tabletop
 VEHICLES = {"car", "truck", "vehicle"}
 OCCLUDERS = {"person", "sign"}
 DENSE_POINTS = 8192  # of a scan, as in restoring
-SHELL_WEIGHT = 2.0  # how much oftener a procedural shell is drawn than a procedural solid
-WHOLE_SHELLS = 0.6  # share of their samples that stay whole, whichever damage was drawn
-TOPPLED = 0.3  # share of the objects on a table that lie on a side
+REAL = "real"  # the category of scanned things
+TOPPLED = {"tabletop": 0.3, "view": 0.15, "overhead": 0.3, "face": 0.1}  # shares of the objects that lie on a side
+ALL_ROUND = ("whole", "holes", "base", "face")
+FACES = 0.6  # share of the missing bases that are just the bottom face
+OVERHEAD = 0.15  # share of the views without a table that look straight down
+# Further shares that are drawn from the plain solids. Such scans could as well be of a skin or a table.
+PLAIN = {"face": 0.6, "overhead": 0.6, "view": 0.08}
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class MixtureConfig:
     crop: float = 0.25
     deform: float = 0.2
     view: float = 0.26
-    views: float = 0.03  # two or three views together
+    views: float = 0.03  # two to five views together
     occlusion: float = 0.07  # needs meshes in the categories of VEHICLES and OCCLUDERS
     whole: float = 0.19
     holes: float = 0.3  # share of the crops that are small holes
@@ -45,6 +50,7 @@ class MixtureConfig:
     stretch: float = 0.2  # log of the largest random scaling of each axis
     balance: float = 0.4  # shapes are drawn in proportion to their category's size to the power of minus this
     procedural: float = 0.35  # share of the samples that come from procedural solids, if there are any
+    real: float = 0.35  # the same for the category REAL
     box: float = 0.08  # share of the samples that come with the object's box
     hints: float = 0.55  # the same for the sensor and the ground, where a user could know them
     patches: int = 40  # per sample, for the patch network
@@ -69,21 +75,21 @@ class Mixture:
     """Damages shapes afresh for every pair.
 
     The labels of a pair: `unit`, the frame's unit of length in the object's unit sphere; those of `Hints.arrays`;
-    `shift` and `foreign` per input point; `unseen` per target point; `distorted`; those of `patch_labels`; and for
-    shapes that have distances, those of `surface_labels`.
+    `marks`, `shift` and `foreign` per input point; `unseen` per target point; `distorted`; those of `patch_labels`; and
+    for shapes that have distances, those of `surface_labels`.
     """
 
     def __init__(self, shapes: Sequence[Shape], categories: Sequence[str], config: MixtureConfig) -> None:
         self.shapes, self.config = shapes, config
+        self.categories = np.array(categories)
         _, group, sizes = np.unique(categories, return_inverse=True, return_counts=True)
-        self.shells = np.array(categories) == solids.SHELLS
-        weights = sizes[group] ** -float(config.balance)
-        procedural = (np.array(categories) == solids.CATEGORY) | self.shells
-        if procedural.any() and not procedural.all():
-            others = (1 - config.procedural) * weights / weights[~procedural].sum()
-            among = procedural * np.where(self.shells, SHELL_WEIGHT, 1)
-            weights = np.where(procedural, config.procedural * among / among.sum(), others)
+        made, real = np.isin(self.categories, procedural.CATEGORIES), self.categories == REAL
+        weights = np.where(made | real, 1, sizes[group] ** -float(config.balance))
+        rest = 1 - config.procedural * made.any() - config.real * real.any()
+        for rows, share in ((made, config.procedural), (real, config.real), (~(made | real), rest)):
+            weights[rows] *= max(share, 1e-9) / max(weights[rows].sum(), 1e-30)
         self.cumulative = np.cumsum(weights / weights.sum())
+        self.plain = np.flatnonzero(self.categories == procedural.PLAIN)
         self.vehicles, self.occluders = (
             [i for i, name in enumerate(categories) if name in names and len(shapes[i].faces)]
             for names in (VEHICLES, OCCLUDERS)
@@ -91,9 +97,11 @@ class Mixture:
         self.kinds = {
             "crop": config.crop * (1 - config.holes - config.base),
             "holes": config.crop * config.holes,
-            "base": config.crop * config.base,
+            "base": config.crop * config.base * (1 - FACES),
+            "face": config.crop * config.base * FACES,
             "deform": config.deform,
-            "view": config.view * (1 - config.tabletop),
+            "view": config.view * (1 - config.tabletop) * (1 - OVERHEAD),
+            "overhead": config.view * (1 - config.tabletop) * OVERHEAD,
             "tabletop": config.view * config.tabletop,
             "views": config.views,
             "occlusion": config.occlusion * bool(self.vehicles and self.occluders),
@@ -108,23 +116,27 @@ class Mixture:
         kind = str(rng.choice(list(self.kinds), p=weights / weights.sum()))
         if kind == "occlusion":
             index = rng.choice(self.vehicles)
+        elif len(self.plain) and rng.random() < PLAIN.get(kind, 0):
+            index = rng.choice(self.plain)
         elif self.config.balance:
             index = min(int(np.searchsorted(self.cumulative, rng.random())), len(self) - 1)
-        if self.shells[index] and rng.random() < WHOLE_SHELLS:
-            kind = "whole"
-        posed = self._posed(self.shapes[index], kind == "tabletop" and rng.random() < TOPPLED, rng)
+        if self.categories[index] in (procedural.HOLLOWS, procedural.SHEETS):
+            # No view shows a hollow, and nothing tells how far a sheet went on.
+            kind = "whole" if rng.random() < 0.6 else "holes"
+        posed = self._posed(self.shapes[index], rng.random() < TOPPLED.get(kind, 0), rng)
         scan, known = self._corrupted(kind, posed, rng)
         if len(scan) - scan.attributes["foreign"].sum() < corruptions.FEWEST_SCANNED:  # a sheet seen from its edge, say
             kind, known, scan = "crop", Hints(), corruptions.cropped(posed.surface, rng)
-        dense = rng.random() < (0.6 if kind in ("whole", "holes", "base") else 0.3)
+        dense = rng.random() < (0.6 if kind in (*ALL_ROUND, "views") else 0.3)
         count = DENSE_POINTS if dense else int(rng.integers(2000, 4100))
         if rng.random() < 0.2:
             count = int(corruptions.log_uniform(rng, 20 if kind == "view" and rng.random() < 0.3 else 200, 3000))
         scan = degrade.subsample(scan, count, rng)
-        if kind == "deform" or (kind != "crop" and rng.random() < 0.03):
+        if kind == "deform" or (kind != "crop" and rng.random() < 0.15 * self.config.deform):
             scan = degrade.deform(scan, degrade.GaborField.draw_for_training(rng))
             known = replace(known, distorted=True)
-        pair = self._labelled(scan, known.sensor, self._given(kind, known, posed, rng), posed, rng)
+        hints = replace(self._given(kind, known, posed, rng), sheet=self.categories[index] == procedural.SHEETS)
+        pair = self._labelled(scan, known.sensor, hints, posed, kind in ALL_ROUND, rng)
         pair.labels["unseen"] &= kind != "whole"
         return pair
 
@@ -150,16 +162,14 @@ class Mixture:
             return table.scan(rng), Hints(
                 table.sensor, surroundings=table.surroundings() if rng.random() < 0.5 else None
             )
-        if kind in ("view", "tabletop"):
-            sensor = corruptions.random_sensor(rng)
+        if kind in ("view", "tabletop", "overhead"):
+            sensor = corruptions.overhead_sensor(rng) if kind == "overhead" else corruptions.random_sensor(rng)
             return corruptions.viewed(mesh, surface, sensor, rng), Hints(sensor)
         if kind == "views":
-            sensors = [corruptions.random_sensor(rng) for _ in range(rng.integers(2, 4))]
-            return corruptions.joined([corruptions.viewed(mesh, surface, sensor, rng) for sensor in sensors]), Hints()
+            return corruptions.fused(mesh, surface, rng), Hints()
         if kind != "whole":
-            surface = {"holes": corruptions.holed, "base": corruptions.baseless}.get(kind, corruptions.cropped)(
-                surface, rng
-            )
+            cuts = {"holes": corruptions.holed, "base": corruptions.baseless, "face": corruptions.faceless}
+            surface = cuts.get(kind, corruptions.cropped)(surface, rng)
         return degrade.thin_unevenly(surface, rng.uniform(2, 8), rng) if rng.random() < 0.1 else surface, Hints()
 
     def _occluder(self, rng: np.random.Generator) -> Mesh:
@@ -171,22 +181,31 @@ class Mixture:
         """The hints that a user passes on: some of them, slightly wrong."""
         share = self.config.hints
         sensor = known.sensor if rng.random() < share else None
-        # The ground is known most often for a missing base, or together with the sensor.
-        factor = 1.5 if kind == "base" else 0.35 if known.sensor is None else 0.3 if sensor is None else 1.2
+        # The ground is known most often together with the sensor. A level cut without it is taken for a flat base, so
+        # a cut that took more than that comes with it, and so does a view from above, which shows no height.
+        factor = 0.35 if known.sensor is None else 0.3 if sensor is None else 1.2
+        factor = {"base": 1.8, "face": 0.7, "overhead": 1.6, "views": 0.8}.get(kind, factor)
         ground = None
         if rng.random() < share * factor and (known.sensor is None or known.sensor[1] > posed.floor):
-            gap = rng.uniform(0.1, 0.8) if rng.random() < 0.04 else 0  # it lies on something else
+            gap = rng.uniform(0.1, 0.8) if rng.random() < 0.02 else 0  # it lies on something else
             ground = np.append(unit(UP + rng.normal(0, 0.005, 3)), gap - posed.floor + rng.normal(0, 0.004))
         box = _box_around(posed.target, rng) if rng.random() < self.config.box else None
         surroundings = None if sensor is None else known.surroundings
         return Hints(sensor, ground, box, surroundings, known.distorted and rng.random() < 1.3 * share)
 
     def _labelled(
-        self, scan: PointCloud, sensor: np.ndarray | None, hints: Hints, posed: Posed, rng: np.random.Generator
+        self,
+        scan: PointCloud,
+        sensor: np.ndarray | None,
+        hints: Hints,
+        posed: Posed,
+        all_round: bool,
+        rng: np.random.Generator,
     ) -> Pair:
         """Add noise and outliers, and bring the scan to the network's size and frame."""
         size, count = self.config.input_points, len(scan)
-        raw = corruptions.noisy(scan, sensor, rng)
+        # A real camera's errors are shared by neighbouring pixels, and it seldom has much noise on top of them.
+        raw = scan if scan.attributes["error"].any() and rng.random() < 0.6 else corruptions.noisy(scan, sensor, rng)
         if rng.random() < 0.3:
             raw = degrade.add_outliers(raw, rng.uniform(0.002, 0.06), rng, rng.uniform(0, 0.25))
         labels = patch_labels(raw, scan, self.config.patches, rng) if self.config.patches else {}
@@ -209,7 +228,10 @@ class Mixture:
         spacing = nearest_neighbors(points[:32], even[:size], 2)[1][:, 1].clip(max=0.15).mean()
         spacing *= np.clip(3 * size / count, 1.35, 3)  # a sparse scan's own gaps are wide and uneven
         frame = input_frame(even[:size])
+        # A thin wall that is scanned all round never comes without its evidence, or it would pass for a solid's skin.
+        walls = wall_evidence((posed.surface if all_round else raw).positions, even=even)
         labels |= hints.arrays(frame, even) | {
+            "marks": marked(walls, hints.sheet, size),
             "unit": np.array(frame.scale),
             "shift": shift @ frame.axes.T / frame.scale,
             "foreign": foreign,

@@ -11,11 +11,12 @@ from pointmend.geometry.raycast import look_along
 SECTORS = 28
 
 
-def _grid_mesh(rings: np.ndarray) -> Mesh:
-    """Triangles between (R, S, 3) rings, each of which is a closed loop."""
+def grid_mesh(rings: np.ndarray, closed: bool = True) -> Mesh:
+    """Triangles between (R, S, 3) rings, each of which is a loop if they are `closed`."""
     index = np.arange(rings.shape[0] * rings.shape[1]).reshape(rings.shape[:2])
     beside = np.roll(index, -1, axis=1)
-    quads = np.stack([index[:-1], index[1:], beside[1:], beside[:-1]], axis=-1).reshape(-1, 4)
+    quads = np.stack([index[:-1], index[1:], beside[1:], beside[:-1]], axis=-1)[:, : None if closed else -1]
+    quads = quads.reshape(-1, 4)
     return Mesh(rings.reshape(-1, 3), faces=np.vstack([quads[:, :3], quads[:, [0, 2, 3]]]))
 
 
@@ -23,12 +24,12 @@ def _signed_power(values: np.ndarray, power: float) -> np.ndarray:
     return np.sign(values) * np.abs(values) ** power
 
 
-def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float = 1.0) -> Mesh:
+def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float = 1.0, sectors: int = SECTORS) -> Mesh:
     """(radius, height) rows swept along a superellipse: a circle at roundness 1, and a square towards 0."""
-    angles = (np.arange(SECTORS) + 0.5) * 2 * np.pi / SECTORS
+    angles = (np.arange(sectors) + 0.5) * 2 * np.pi / sectors
     x, z = (_signed_power(wave(angles), roundness) for wave in (np.cos, np.sin))
     radius, height = np.asarray(profile, float).T[..., None]
-    return _grid_mesh(np.stack([radius * x, height + 0 * x, radius * depth * z], axis=-1))
+    return grid_mesh(np.stack([radius * x, height + 0 * x, radius * depth * z], axis=-1))
 
 
 def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, around: float = 1.0) -> Mesh:
@@ -51,11 +52,17 @@ def prism(outline: np.ndarray | Sequence, half: float | np.ndarray, bevel: float
         np.column_stack([corners + bevel * (centre - corners), reach]),
         np.tile([*centre, reach.mean()], (len(corners), 1)),
     ]
-    return _grid_mesh(np.stack([ring * [1, 1, -1] for ring in front[::-1]] + front))
+    return grid_mesh(np.stack([ring * [1, 1, -1] for ring in front[::-1]] + front))
 
 
 def placed(part: Mesh, at: np.ndarray | Sequence[float], turn: np.ndarray | None = None) -> Mesh:
     return Mesh((part.positions if turn is None else part.positions @ turn) + at, faces=part.faces)
+
+
+def rippled(part: Mesh, heights: np.ndarray, frequency: float, rng: np.random.Generator) -> Mesh:
+    """The part with its vertices moved by smooth random waves, of about these (3,) heights along each axis."""
+    waves = np.sin(part.positions @ rng.normal(0, frequency, (3, 6)) + rng.uniform(0, 2 * np.pi, 6))
+    return Mesh(part.positions + waves @ rng.normal(0, 0.5, (6, 3)) * heights, faces=part.faces)
 
 
 def limb(start: np.ndarray, end: np.ndarray, radius: float, upright: float = 0.7, around: float = 1.0) -> Mesh:

@@ -4,21 +4,13 @@ Open mesh collections are mostly thin and intricate, while the things that peopl
 and toys. Parts may overlap, since only the surface that is visible from outside becomes a target.
 """
 
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from pointmend.cloud import Mesh
-from pointmend.datasets.folder import shape_arrays
 from pointmend.geometry.surface import union, unit
 from pointmend.synthesis.primitives import limb, mirrored, placed, prism, revolve, superquadric, tube
-
-VERSION = 2  # raise it when the shapes change, so that prepared ones are made again
-CATEGORY, SHELLS = "procedural", "procedural shell"
 
 
 def box(rng: Generator) -> Mesh:
@@ -223,7 +215,7 @@ def chair(rng: Generator) -> Mesh:
 
 
 def shell(rng: Generator) -> Mesh:
-    """A thin bowl, cup, pipe or lampshade, or a rod. Whole, they look like parts of solids, and must be left alone."""
+    """A bowl, cup, pipe or lampshade with a thin wall, or a rod."""
     steps, kind = (
         np.linspace(0, 1, 9),
         rng.choice(["bowl", "cup", "pipe", "shade", "rod"], p=[0.3, 0.1, 0.2, 0.25, 0.15]),
@@ -241,43 +233,7 @@ def shell(rng: Generator) -> Mesh:
         profile = np.column_stack([narrow + (1 - narrow) * steps**bulge, steps * rng.uniform(0.7, 2.4)])
     if kind in ("bowl", "cup") and profile[0, 0] > 0:
         profile = np.vstack([[0, 0], profile])
-    if rng.random() < 0.55:  # a second wall, inside the first
-        along = unit(np.gradient(profile, axis=0))
-        inner = profile + rng.uniform(0.015, 0.15 if kind == "pipe" else 0.08) * along[:, ::-1] * [-1, 1]
-        profile = np.vstack([profile, np.maximum(inner, [0, -np.inf])[::-1], profile[:1]])
+    along = unit(np.gradient(profile, axis=0))
+    inner = profile + rng.uniform(0.01, 0.15 if kind == "pipe" else 0.08) * along[:, ::-1] * [-1, 1]
+    profile = np.vstack([profile, np.maximum(inner, [0, -np.inf])[::-1], profile[:1]])
     return revolve(profile * [1, -1 if kind == "shade" else 1], roundness=1 if rng.random() < 0.85 else 0.2)
-
-
-# One turn of the cycle in which solids are made.
-KINDS: tuple[Callable[[Generator], Mesh], ...] = (
-    *(box, toy, bottle, can, box, toy, furniture, bottle, statue, box),
-    *(toy, mug, can, bowl, box, toy, bottle, carton, furniture, toy),
-    *(block, vehicle, animal, pot, chair, block, animal, pot, statue, box),
-)
-
-
-@dataclass(frozen=True)
-class ProceduralSolid:
-    """A `RawObject` that is made from its number."""
-
-    number: int
-    category: str = CATEGORY
-
-    @property
-    def name(self) -> str:
-        return f"{self.category}/{self.number}"
-
-    def mesh(self) -> Mesh:
-        kind = shell if self.category == SHELLS else KINDS[self.number % len(KINDS)]
-        return kind(np.random.default_rng(self.number))
-
-    def digest(self) -> str:
-        return hashlib.sha256(f"{self.name} {VERSION}".encode()).hexdigest()
-
-    def prepare(self, rng: Generator) -> dict[str, np.ndarray]:
-        return shape_arrays(self.mesh(), self.name, rng)
-
-
-def procedural_shapes(count: int) -> list[ProceduralSolid]:
-    """That many solids, and a shell for every six."""
-    return [*map(ProceduralSolid, range(count)), *(ProceduralSolid(number, SHELLS) for number in range(count // 6))]

@@ -17,7 +17,8 @@ from pointmend.datasets.shape import Shape
 from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, input_frame
 from pointmend.geometry.hints import Hints
-from pointmend.layers.hints import SCAN_POINTS
+from pointmend.geometry.walls import wall_evidence
+from pointmend.layers.hints import SCAN_POINTS, marked
 from pointmend.ops.arrays import farthest_points
 from pointmend.synthesis import corruptions
 from pointmend.synthesis.labels import derive_labels, surface_labels
@@ -102,9 +103,12 @@ class LabelledPairs:
         pair, frame = self.stored.framing.pair(scan, whole, guide, rng)
         labels = derive_labels(frame.leave(pair.degraded), frame.leave(pair.target), shape.points, shape.normals)
         labels["shift"] = labels["shift"] @ frame.axes.T / frame.scale
-        labels |= Hints().arrays(frame, scan)
+        even = scan[farthest_points(scan, min(len(scan), SCAN_POINTS))]
+        # The input is another sample than `even`, so all points share the mean evidence.
+        walls = np.full(1, wall_evidence(scan, even=even).mean())
+        labels |= Hints().arrays(frame, scan) | {"marks": marked(walls, False, len(pair.degraded))}
         if shape.distances is not None:
-            labels |= surface_labels(shape, np.eye(3), frame, scan[farthest_points(scan, min(len(scan), SCAN_POINTS))])
+            labels |= surface_labels(shape, np.eye(3), frame, even)
         return replace(pair, labels=self.placeholders | labels | pair.labels)
 
 

@@ -11,15 +11,15 @@ from pointmend.geometry.raycast import Camera, first_hits
 from pointmend.geometry.strays import detached
 from pointmend.geometry.surface import face_normals, unit
 from pointmend.synthesis import solids
-from pointmend.synthesis.corruptions import log_uniform
+from pointmend.synthesis.corruptions import log_uniform, traced
 
-MOST_RAYS = 9000
+RAYS = 6500  # of a typical image, in whose pixels the faults' sizes are given
 IMAGE_MARGIN = 0.12  # of the image around the object, in its unit sphere
 SURROUNDING_RAYS = 44  # rays along a side of the wider, coarser image of the surroundings
 OFF_SURFACE = 0.07  # a point that the camera puts this far from its place is no longer on the object
 FAULTY = 0.85  # share of the cameras that have a real one's faults, whose sizes follow those of real scans
 GRAZING = 0.58  # the largest cosine below which a camera loses the surface
-WARPS = ((12, 0.045), (3, 0.02))  # each ripple's smoothness in pixels, and its largest root mean square
+WARPS = ((12, 0.012, 0.055), (3, 0.005, 0.026))  # each ripple's smoothness, and its least and largest root mean square
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Tabletop:
 
     @classmethod
     def draw(cls, mesh: Mesh, floor: float, rng: np.random.Generator) -> "Tabletop":
-        turn, rise = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(8, 70))
+        turn, rise = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(8, 70 if rng.random() < 0.8 else 90))
         level = np.array([np.cos(turn), 0, np.sin(turn)])
         distance = log_uniform(rng, 3, 20)
         neighbor = None
-        if rng.random() < 0.35:
-            other = solids.KINDS[rng.integers(4)](rng)
+        if rng.random() < 0.4:
+            other = (solids.box, solids.toy, solids.bottle, solids.can)[rng.integers(4)](rng)
             corners = other.positions - other.positions.mean(axis=0)
             corners *= rng.uniform(0.6, 1.4) / np.linalg.norm(corners, axis=1).max()
             # On the table between the object and the sensor, and to one side.
@@ -78,7 +78,8 @@ class Tabletop:
         """The masked points, with the attributes of `corruptions`. Far bleed is removed as it is in restoring."""
         local = self.camera.enter(self.mesh.positions)
         image, margin = local[:, :2].T / local[:, 2], IMAGE_MARGIN / np.linalg.norm(self.sensor)
-        grid = self._rays(image.min(axis=1) - margin, image.max(axis=1) + margin, rng.uniform(0.45, 1) * MOST_RAYS)
+        zoom = rng.uniform(0.8, 1.2) if rng.random() < 0.75 else rng.uniform(1.2, 1.9)
+        grid = self._rays(image.min(axis=1) - margin, image.max(axis=1) + margin, zoom**2 * RAYS)
         rays = grid.reshape(-1, 3)
         (hit, faces), behind = self._hits(self.mesh, rays), self._background(rays)
         own, true = (hit <= behind).reshape(grid.shape[:2]), np.minimum(hit, behind).reshape(grid.shape[:2])
@@ -91,16 +92,18 @@ class Tabletop:
         mask = mask & (mask.sum() >= 16)
 
         foreign = (~own | (np.abs(depths - true) > OFF_SURFACE))[mask]
-        depths = _warped(depths, rng) if faulty else depths
+        depths = _warped(depths, zoom, rng) if faulty else depths
         points, normals = self.sensor + depths[mask, None] * grid[mask], np.where(foreign[:, None], UP, normals[mask])
         kept = np.ones(len(points), bool)
         if faulty and len(points) > 16:
             kept = ~detached(points)
-        if rng.random() < 0.5 and foreign.any() and not foreign.all():  # a more careful mask
+        if rng.random() < 0.3 and foreign.any() and not foreign.all():  # a more careful mask
             reach = rng.uniform(0, 0.3)
             low, high = points[~foreign].min(axis=0) - reach, points[~foreign].max(axis=0) + reach
             kept &= ((points > low) & (points < high)).all(axis=1)
-        return PointCloud(points, {"clean": points, "normal": normals, "foreign": foreign})[kept]
+        cloud = traced(points, normals, (depths - true)[mask] * np.einsum("ni,ni->n", normals, grid[mask]))
+        cloud.attributes["foreign"] = foreign
+        return cloud[kept]
 
 
 def _waves(shape: tuple[int, ...], smoothness: float, rng: np.random.Generator) -> np.ndarray:
@@ -115,15 +118,15 @@ def _as_measured(depths: np.ndarray, own: np.ndarray, rng: np.random.Generator) 
     # Normalised convolution, so that the background does not leak into the object.
     rounded = ndimage.gaussian_filter(depths * own, blur) / (ndimage.gaussian_filter(own * 1.0, blur) + 1e-12)
     depths = np.where(own & (np.abs(rounded - depths) < OFF_SURFACE), rounded, depths)
-    if rng.random() < 0.4:
+    if rng.random() < 0.5:
         depths = depths + (ndimage.uniform_filter(depths, 3) - depths) * rng.random(depths.shape) ** rng.uniform(1, 6)
     return depths
 
 
-def _warped(depths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _warped(depths: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
     """An (H, W) depth image with broad and fine ripples, and perhaps steps of disparity."""
-    for smoothness, largest in WARPS:
-        depths = depths + rng.uniform(0, largest) * _waves(depths.shape, smoothness, rng)
+    for smoothness, least, largest in WARPS:
+        depths = depths + rng.uniform(least, largest) * _waves(depths.shape, zoom * smoothness, rng)
     step = rng.uniform(0.005, 0.045)
     return np.round(depths / step) * step if rng.random() < 0.35 else depths
 
@@ -143,7 +146,7 @@ def _returned(facing: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> 
 
 def _as_masked(own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The object's (H, W) mask, shifted and smoothed, and more often too narrow than too wide."""
-    shifted = np.roll(own, np.rint(rng.normal(0, 0.9, 2)).astype(int), axis=(0, 1))
+    shifted = np.roll(own, np.rint(rng.normal(0, rng.choice([0.9, 2.2]), 2)).astype(int), axis=(0, 1))
     mask = ndimage.gaussian_filter(shifted * 1.0, rng.uniform(0.5, 1.3)) > rng.uniform(0.3, 0.75)
-    narrowed = ndimage.distance_transform_edt(mask) > rng.uniform(-2.5, 2.8)
+    narrowed = ndimage.distance_transform_edt(mask) > rng.uniform(-3.5, 2.8)
     return mask & narrowed if (mask & narrowed).sum() > 0.6 * mask.sum() else mask

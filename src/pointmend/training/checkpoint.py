@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from pointmend.errors import PointmendError
 from pointmend.training.learner import Learner
 from pointmend.training.recipe import ADJUSTABLE, Recipe, flatten
 
-FORMAT_VERSION = 2  # adds settings and `State.skipped`, whose defaults give version 1
+FORMAT_VERSION = 3  # each version adds settings, and 2 `State.skipped`; their defaults give the one before
 NAME = "checkpoint.pt"
 
 
@@ -76,9 +77,10 @@ def check_settings(run: Path, old: dict[str, Any], recipe: Recipe) -> None:
         raise PointmendError(f"{run}: holds a run with other settings ({listed}); use those, or another --out")
 
 
-def restore(run: Path, contents: dict[str, Any], data: str, learner: Learner) -> State:
-    state = State(**contents["state"])
-    if state.data != data:
+def restore(run: Path, contents: dict[str, Any], data: Sequence[str], learner: Learner) -> State:
+    """`data` holds the fingerprint of the data, and then those that earlier releases gave the same files."""
+    state = State(**contents["state"] | {"data": data[0]})
+    if contents["state"]["data"] not in data:
         raise PointmendError(
             f"{run}: was started on other data; to train it on these files, use --model {run} with another --out"
         )

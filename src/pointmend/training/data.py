@@ -15,7 +15,7 @@ from pointmend.distributed import World
 from pointmend.errors import PointmendError
 from pointmend.synthesis.mixture import Mixture
 from pointmend.synthesis.pair import PairSource
-from pointmend.synthesis.solids import procedural_shapes
+from pointmend.synthesis.procedural import ProceduralShape, procedural_shapes
 from pointmend.synthesis.sources import Framing, LabelledPairs, StoredPairs, UprightPairs, training_source
 from pointmend.training.display import Display
 from pointmend.training.plan import Plan
@@ -29,7 +29,7 @@ class Data:
     val: PairSource
     card: ModelCard  # the frame and sampling of the pairs
     summary: str
-    fingerprint: str
+    fingerprints: list[str]  # see `checkpoint.restore`
 
 
 def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Display) -> Data:
@@ -66,11 +66,12 @@ def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Displa
         raise PointmendError(f"{root}: no usable file to train on")
     if train == val:
         display.warn("with only one object, validation is on the object that is trained on")
+    # A run goes on with this release's procedural shapes, so only the user's own count.
+    fingerprints = [fingerprint(entries), fingerprint(entries + _released_solids(recipe.solids))]
     if recipe.solids:
         if pairs:
             raise PointmendError(f"{root}: holds pairs, and setting 'solids' adds only to meshes or complete clouds")
-        made = prepare(procedural_shapes(recipe.solids))[0]
-        train, entries = train + made, entries + made
+        train += prepare(procedural_shapes(recipe.solids))[0]
 
     framing = Framing(card.frame, card.sampling, card.input_points, recipe.mixture.target_points)
     # Validation takes every object equally often, and only a user's own pairs.
@@ -78,7 +79,13 @@ def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Displa
     sources = (_source(part, how, framing, pairs, guided) for part, how in ((train, recipe), (val, plain)))
     kind = "objects with guides" if guided else "objects with scans" if pairs else "shapes"
     summary = f"{len(train):,} {kind}, and {len(val):,} for validation"
-    return Data(next(sources), next(sources), card, summary, fingerprint(entries))
+    return Data(next(sources), next(sources), card, summary, fingerprints)
+
+
+def _released_solids(count: int) -> list[Entry]:
+    """The procedural shapes of version 2, which the fingerprint in a checkpoint of version 2 includes."""
+    shapes = [*map(ProceduralShape, range(count)), *(ProceduralShape(n, "procedural shell") for n in range(count // 6))]
+    return [Entry(shape.name, "", Path(f"{shape.digest(2)[:32]}.npy")) for shape in shapes]
 
 
 def _source(entries: list[Entry], recipe: Recipe, framing: Framing, pairs: bool, guided: bool) -> PairSource:
@@ -96,7 +103,7 @@ def _benchmark(recipe: Recipe, root: Path) -> Data:
     train, val = (training_source(name, root, split, *sizes) for split in ("train", "val"))
     card = replace(ModelCard(**benchmarks.conventions(name)), input_points=sizes[0])
     summary = f"{len(train):,} objects of the {name} benchmark, and {len(val):,} for validation"
-    return Data(train, val, card, summary, f"{name} {len(train)} {len(val)}")
+    return Data(train, val, card, summary, [f"{name} {len(train)} {len(val)}"])
 
 
 def _match_guides(plan: Plan, root: Path, guided: bool) -> None:

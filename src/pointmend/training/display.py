@@ -8,6 +8,8 @@ from typing import Any
 from rich import progress
 from rich.console import Console
 
+from pointmend.errors import printable
+
 
 class Display:
     def __init__(self, speaks: bool) -> None:
@@ -16,11 +18,11 @@ class Display:
 
     def say(self, line: str) -> None:
         if self.speaks:
-            print(line, flush=True)
+            print(printable(line), flush=True)
 
     def warn(self, line: str) -> None:
         if self.speaks:
-            print(f"warning: {line}", file=sys.stderr, flush=True)
+            print(f"warning: {printable(line)}", file=sys.stderr, flush=True)
 
     @contextmanager
     def bar(self, title: str, done: int, total: int) -> Iterator[Callable[[str, int], None]]:

@@ -32,7 +32,7 @@ def network_inputs(takes: Capabilities, batch: Batch) -> dict[str, Any]:
         inputs["box"] = labels["box"]
     if (takes.hints or takes.refines or takes.surface) and "ranges" in labels:
         patches = (labels["patch_points"], labels["patch_sizes"]) if takes.refines else None
-        inputs["extras"] = Extras(HintTensors.among(labels), labels.get("scan"), patches)
+        inputs["extras"] = Extras(HintTensors.among(labels), labels.get("scan"), patches, labels["marks"])
     return inputs
 
 

@@ -68,7 +68,7 @@ def _train(
     if isinstance(data.train, LabelledPairs) and plan.network.refiner is not None:
         plan.network.refiner.requires_grad_(False)  # a user's pairs do not say where each point belongs
     learner = Learner(plan.network, recipe, world)
-    state = checkpoint.restore(out, saved, data.fingerprint, learner) if saved else State(data.fingerprint)
+    state = checkpoint.restore(out, saved, data.fingerprints, learner) if saved else State(data.fingerprints[0])
     with closing(Run(out, plan, data, learner, state)) as run:
         try:
             Loop(run, display, deadline).go(math.inf if minutes is None else 60 * minutes)

@@ -79,11 +79,14 @@ def _refinement(refinement: Refinement, labels: dict[str, Tensor]) -> dict[str, 
     miss = refinement.move - labels["patch_move"]
     # Sliding along the surface does little harm, so it counts for less than leaving it.
     squared = (miss * normal).sum(dim=-1).square() + 0.1 * miss.square().sum(dim=-1)
-    return {
+    terms = {
         "move": 0.3 * (kept * (squared + 1e-3).sqrt()).mean(),
         "normal": 0.03 * (kept * (1 - (refinement.normal * normal).sum(dim=-1).abs())).mean(),
         "stray": 0.1 * F.binary_cross_entropy_with_logits(refinement.stray, labels["patch_stray"]),
     }
+    if refinement.log_noise is not None:
+        terms["noise"] = 0.02 * F.smooth_l1_loss(refinement.log_noise, labels["patch_noise"].log(), beta=0.3)
+    return terms
 
 
 def _field(field: FieldValues, labels: dict[str, Tensor]) -> dict[str, Tensor]:

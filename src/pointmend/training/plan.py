@@ -31,13 +31,14 @@ class Plan:
     def resumed(self, stored: Mapping[str, Any]) -> "Plan":
         """The plan for going on from a checkpoint with these flat settings.
 
-        A name such as `default` stands for other weights in each release. So what follows from the model is taken from
-        the checkpoint, except where the user named a value: that stays, to be compared with the checkpoint's.
+        A name such as `default` stands for other weights in each release, and a recipe for other samples. So those
+        settings are taken from the checkpoint, except where the user named a value: that stays, to be compared with
+        the checkpoint's.
         """
         if stored["model"] != self.recipe.model:
             return self
         now = self.recipe.flat()
-        names = [name for name in now if name.startswith("network.") or name in CLOUD_SIZES]
+        names = [name for name in now if name.startswith(("network.", "mixture.", "solids"))]
         values = {name: now[name] if name in self.given else stored[name] for name in names if name in stored}
         recipe = settings.override(self.recipe, values)
         return self if recipe == self.recipe else replace(self, recipe=recipe)

@@ -19,7 +19,7 @@ ADJUSTABLE = frozenset(
 _POSITIVE = ("batch", "accumulate", "log_every", "optimizer.lr", "schedule.tenfold_epochs")
 _SIZES = {"mixture.input_points": 32, "mixture.target_points": 32}
 _SHARES: tuple[str, ...] = ("schedule.start", "schedule.floor", "schedule.decay_share", "rehearsal")
-_SHARES += tuple(f"mixture.{name}" for name in ("box", "hints", "holes", "base", "tabletop", "procedural"))
+_SHARES += tuple(f"mixture.{name}" for name in ("box", "hints", "holes", "base", "tabletop", "procedural", "real"))
 
 
 @dataclass(frozen=True)
@@ -157,19 +157,20 @@ RESTORER = Recipe(
 SOLID = replace(
     RESTORER,
     model="pqdt-solid",
-    solids=3000,
+    solids=2480,
     mixture=MixtureConfig(
-        crop=0.38,
-        holes=0.25,
-        base=0.1,
-        deform=0.08,
-        view=0.41,
-        tabletop=0.6,
-        views=0.02,
-        occlusion=0.05,
-        whole=0.06,
-        procedural=0.25,
-        patches=16,
+        crop=0.42,
+        holes=0.2,
+        base=0.42,
+        deform=0.02,
+        view=0.43,
+        tabletop=0.52,
+        views=0.04,
+        occlusion=0.02,
+        whole=0.07,
+        procedural=0.33,
+        real=0.3,
+        patches=24,
     ),
     steps=6000,
     batch=32,

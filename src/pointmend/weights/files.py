@@ -16,7 +16,7 @@ from pointmend.models.network import Network
 from pointmend.models.registry import FAMILIES, PRESETS, build, family_of
 from pointmend.weights.card import ModelCard
 
-FORMAT_VERSION = 2  # adds settings, whose defaults give the networks of version 1
+FORMAT_VERSION = 3  # each version adds settings, whose defaults give the networks of the one before
 METADATA_KEY = "pointmend"
 SHIPPED_FOLDER = Path(__file__).with_name("shipped")
 DEFAULT_MODEL = "default"

@@ -59,7 +59,9 @@ class PQDTConfig:
     assess: bool = False  # heads that assess the input and the output: see `Assessment`
     takes_box: bool = False  # the object's bounding box can be given as a hint
     refiner_width: int = 0  # of the patch network that corrects single points; 0 for none
+    gauges_noise: bool = False  # the patch network also tells how far the whole scan is off
     takes_hints: bool = False  # the sensor, the ground, known space and distortion can be given as hints
+    takes_marks: bool = False  # is told where the scan shows a thin wall, and whether it is a sheet
     surface_width: int = 0  # of the surface stage's finest grid; 0 for none
 
     @property

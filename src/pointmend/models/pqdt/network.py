@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.layers.attention import attention_map
-from pointmend.layers.hints import HintReader, HintTensors
+from pointmend.layers.hints import MARKS, HintReader, HintTensors, silent_linear
 from pointmend.layers.mlp import MLP, JointLinear, leaky_relu, max_pool
 from pointmend.layers.upsample import Upsampler
 from pointmend.models.capabilities import Extras
@@ -22,9 +22,10 @@ from pointmend.models.pqdt.stem import Stem
 from pointmend.models.prediction import Prediction
 from pointmend.models.refiner import Refiner
 from pointmend.models.surface import SurfaceNet
-from pointmend.ops import farthest_points, gather
+from pointmend.ops import farthest_points, gather, nearest_neighbors
 
 BOX_NUMBERS = 13
+MARKED_NEIGHBORS = 8
 
 
 class Summary(MLP):
@@ -69,9 +70,10 @@ class PQDT(Network):
 
         self.upsampler = Upsampler(config.proxy_width or width, config.upsample)
         self.assessor = Assessor(config) if config.assess else None
-        self.refiner = Refiner(config.refiner_width) if config.refiner_width else None
+        self.refiner = Refiner(config.refiner_width, config.gauges_noise) if config.refiner_width else None
         self.hint_readers = nn.ModuleList(HintReader(width) for _ in range(3 * config.takes_hints))
-        self.surface = SurfaceNet(config.surface_width) if config.surface_width else None
+        self.marks = silent_linear(2 * MARKS, width) if config.takes_marks else None
+        self.surface = SurfaceNet(config.surface_width, config.takes_marks) if config.surface_width else None
 
     def anneal(self, progress: float) -> None:
         self.noise.fill_(self.config.gumbel_scale * (1 + math.cos(math.pi * progress)) / 2)
@@ -87,8 +89,8 @@ class PQDT(Network):
     ) -> Prediction:
         self._check_input(points, guide)
         source, two_stages = points.float(), self.config.stages == 2
-        hints, scan, patches = extras or Extras()
-        points, centres, encoded = self._encode(source, box, guide, hints)
+        hints, scan, patches, marks = extras or Extras()
+        points, centres, encoded = self._encode(source, box, guide, hints, marks)
         record: list[Tensor] | None = [] if attention else None
         summaries = [self.first_summary(encoded)]
         seeds, x = self.seeds(points, encoded, summaries[0], record)
@@ -123,7 +125,7 @@ class PQDT(Network):
             assessment = self.assessor(source, centres, encoded, x, stages[-1], features)
             if self.surface is not None and scan is not None and hints is not None:
                 # Detached, so that the points stay a prior that any other network's can replace.
-                field = self.surface(scan, stages[-1].detach(), assessment.log_error.detach(), hints)
+                field = self.surface(scan, stages[-1].detach(), assessment.log_error.detach(), hints, marks)
         return Prediction(
             stages,
             seeds=candidates,
@@ -141,14 +143,18 @@ class PQDT(Network):
         return x + self.hint_readers[reader](hints, points) if self.hint_readers else x
 
     def _encode(
-        self, points: Tensor, box: Tensor | None, guide: Tensor | None, hints: HintTensors | None
+        self, points: Tensor, box: Tensor | None, guide: Tensor | None, hints: HintTensors | None, marks: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The input and its centres, each joined with the guide's if there is one, and the centres' features."""
+        source = points
         centres, x = self.stem(points)
         if guide is not None:
             pairs = zip((points, centres, x), (guide.float(), *self.stem(guide.float())), strict=True)
             points, centres, x = (torch.cat(pair, dim=1) for pair in pairs)
         x = self._hinted(0, self.project(x), centres, hints)
+        if self.marks is not None and marks is not None:
+            around = gather(marks, nearest_neighbors(centres, source, MARKED_NEIGHBORS)).mean(dim=2)
+            x = x + self.marks(3 * torch.cat([around, around.mean(dim=1, keepdim=True).expand_as(around)], dim=-1))
         if self.box is not None:
             x = x + self.box(points.new_zeros(len(points), BOX_NUMBERS) if box is None else box)[:, None]
         return points, centres, self.first_encoder(x, centres)
