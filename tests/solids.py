@@ -5,6 +5,8 @@ import numpy as np
 import trimesh
 
 from pointmend import PointCloud
+from pointmend.meshing.crossing import crossing_pairs
+from pointmend.meshing.measures import Extent
 from pointmend.meshing.topology import renumber, used
 
 
@@ -42,3 +44,14 @@ def solid_volume(mesh):
     assert solid.status() == manifold3d.Error.NoError
     assert trimesh.Trimesh(mesh.positions, mesh.faces, process=False).is_volume
     return solid.volume()
+
+
+def euler(faces):
+    """The Euler characteristic of a closed mesh: 2 for each piece or hollow, less 2 for each tunnel."""
+    return len(np.unique(faces)) - len(faces) // 2
+
+
+def crossings(points, faces):
+    """How many pairs of faces pass through each other."""
+    extent = Extent.of(points)
+    return len(crossing_pairs(extent.enter(points), faces, faces)) // 2

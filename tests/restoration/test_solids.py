@@ -42,7 +42,7 @@ def view(carton):
 @pytest.fixture(scope="module")
 def solid(restorer, view):
     color = np.where(view[:, 1:2] > 1, [255, 0, 0], [0, 0, 255]).astype(np.uint8)
-    return restorer(PointCloud(view, {"color": color}), mesh=True, sensor=SENSOR)
+    return restorer(PointCloud(view, {"color": color, "label": view[:, 1] > 1}), mesh=True, sensor=SENSOR)
 
 
 def test_one_view_gives_one_closed_solid_through_the_scan(solid, view):
@@ -66,7 +66,7 @@ def test_the_report_measures_the_solid(solid):
     assert (report["faces"], report["written"], report["warnings"]) == (len(solid.faces), len(solid), ())
 
 
-def test_vertices_carry_origin_confidence_and_colour(solid):
+def test_vertices_carry_origin_confidence_and_the_scans_attributes(solid):
     (_, y, z), invented = solid.positions.T, solid.attributes["origin"] == Origin.GENERATED
     middle = (np.abs(solid.positions[:, 0]) < 0.3) & (np.abs(y - 1) < 0.8)
     assert invented[middle & (z < 0)].all()
@@ -74,6 +74,7 @@ def test_vertices_carry_origin_confidence_and_colour(solid):
     assert (solid.attributes["confidence"][~invented] == 1).all()
     assert 0.2 < solid.attributes["confidence"][invented].mean() < 1
     assert (solid.attributes["color"][y > 1.2] == [255, 0, 0]).all()
+    assert solid.attributes["label"][y > 1.2].all() and not solid.attributes["label"][y < 0.8].any()
 
 
 def test_new_points_lie_on_the_same_surface(restorer, solid, view):
@@ -115,14 +116,14 @@ def test_the_solid_stands_on_the_ground(restorer, carton, ground):
     result = restorer(points[points[:, 1] > 0.25], mesh=True, ground=ground)
     heights = result.positions[:, 1] + ground[3] / ground[1]
     assert heights.min() == pytest.approx(0, abs=1e-4)
-    assert np.ptp(result.positions[heights < 0.02], axis=0)[0] > 0.5
+    assert np.ptp(result.positions[heights < 1e-4], axis=0)[::2] == pytest.approx([1, 0.8], rel=0.1)
 
 
 def test_the_ground_can_be_found(restorer, carton):
     points = samples(carton)
     result = restorer(points[points[:, 1] > 0.25], mesh=True, ground="auto")
     assert result.metadata["report"]["ground"] == pytest.approx([0, 1, 0, -0.25], abs=0.02)
-    assert result.metadata["report"]["volume"] == pytest.approx(1.4, rel=0.04)
+    assert result.metadata["report"]["volume"] == pytest.approx(1.4, rel=0.02)
 
 
 @pytest.mark.parametrize("length", [2.6, 6.0])
@@ -158,13 +159,14 @@ def test_what_a_mask_took_from_the_background_is_dropped(restorer, view):
     assert KDTree(result.positions).query(bleed)[0].min() > 1
 
 
-def test_an_occluder_is_dropped(restorer):
+def test_an_occluder_is_dropped_only_on_request(restorer):
     car, sensor = example_car(), np.array([0.5, 1.2, 9])
     post = trimesh.creation.box(bounds=[[0.2, 0, 1.4], [0.7, 1.7, 1.7]])
     both = as_cloud(trimesh.Trimesh(car.positions, car.faces, process=False) + post)
     scan = degrade.depth_scan(both, sensor, 3000, np.random.default_rng(0)).positions
     assert (scan[:, 2] > 1.3).mean() > 0.15
-    assert (restorer(scan).positions[:, 2] > 1.3).mean() < 0.005
+    assert (restorer(scan, occluded=True).positions[:, 2] > 1.3).mean() < 0.005
+    assert restorer(scan).metadata["report"]["dropped"] < 0.01 * len(scan)
 
 
 def test_straightening_flattens_ripples(restorer, carton):
@@ -173,29 +175,14 @@ def test_straightening_flattens_ripples(restorer, carton):
     result = restorer(wavy, straighten=True)
     moved = result.positions[result.attributes["origin"] == Origin.CORRECTED]
     assert len(moved) > 0.95 * len(wavy)
-    assert to_mesh(moved, carton).mean() < 0.9 * to_mesh(wavy, carton).mean()
+    assert to_mesh(moved, carton).mean() < 0.8 * to_mesh(wavy, carton).mean()
 
 
-def revolved(profile):
-    return as_cloud(trimesh.creation.revolve(np.array(profile, float), sections=48))
-
-
-WHOLE = {
-    "pencil": lambda: revolved([[0, 0], [0.04, 0], [0.04, 1.8], [0, 2]]),
-    "bowl": lambda: revolved([[np.sin(a), -np.cos(a)] for a in np.linspace(0, 1.45, 12)]),
-    "pipe": lambda: revolved([[0.3, 0], [0.3, 2]]),
-    "lampshade": lambda: revolved([[1, 0], [0.5, 1.2]]),
-}
-
-
-@pytest.mark.parametrize("name", WHOLE)
-def test_whole_thin_things_neither_grow_nor_get_a_lid(restorer, name):
-    shape = WHOLE[name]()
-    points = samples(shape)
-    result = restorer(points, mesh=True)
-    assert is_closed(result.positions, result.faces)
-    assert np.quantile(to_mesh(samples(result), shape), 0.995) < 0.04
-    assert np.quantile(to_mesh(points, result), 0.995) < 0.02
+def test_a_whole_pencil_does_not_grow(restorer):
+    shape = as_cloud(trimesh.creation.revolve(np.array([[0, 0], [0.04, 0], [0.04, 1.8], [0, 2]]), sections=48))
+    result = restorer(points := samples(shape), mesh=True)
+    assert np.quantile(to_mesh(samples(result), shape), 0.995) < 0.01
+    assert np.quantile(to_mesh(points, result), 0.995) < 0.01
 
 
 def test_a_mesh_with_a_hole_keeps_its_triangles(restorer):

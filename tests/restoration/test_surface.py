@@ -1,46 +1,63 @@
-"""Each step from a field to a surface, on analytic fields, so that no weights have a say."""
+"""From evidence to a surface, on analytic fields, so that no weights have a say."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from manifold3d import Manifold
+from solids import crossings, euler, mesh_of
 
 from pointmend import PointCloud
 from pointmend.geometry.frame import Frame
-from pointmend.geometry.hints import Hints
+from pointmend.geometry.hints import Box, Hints
 from pointmend.geometry.lattice import Lattice
-from pointmend.geometry.surface import unit
-from pointmend.meshing.fit import Discs
-from pointmend.meshing.measures import volume
+from pointmend.geometry.mesh_distance import distances_to_surface
+from pointmend.geometry.surface import face_normals, sample_surface, unit
+from pointmend.meshing.measures import lengths, vertex_normals, volume
 from pointmend.meshing.solid import diagnose
-from pointmend.restoration.correct import assessed, denoise
-from pointmend.restoration.field import Field
-from pointmend.restoration.predict import Guess, Pass, spread_evenly
+from pointmend.restoration.correct import Bleed, assessed, denoise
+from pointmend.restoration.evidence import Evidence
+from pointmend.restoration.field import Field, calibrated
+from pointmend.restoration.predict import Guess
 from pointmend.restoration.surface import surface_of
 from pointmend.weights.card import Tuning
 
 COARSE = Lattice(Frame(np.full(3, -1.2), 0.06), (41, 41, 41))
-DIRECTIONS = unit(np.random.default_rng(0).normal(size=(12000, 3)))
+MANY = unit(np.random.default_rng(0).normal(size=(60_000, 3)))
+DIRECTIONS = MANY[:8000]
 UP = np.array([0, 0, 1.0])
+CUBE = mesh_of(Manifold.cube((1.3, 1.3, 1.3), True))
 
 
 def ball(places, radius=1.0, centre=0):
     return np.linalg.norm(places - centre, axis=1) - radius
 
 
+def cube(places):
+    return np.abs(places).max(axis=1) - 0.65
+
+
+def nothing(places):
+    return np.ones(len(places))
+
+
+def samples(mesh, count):
+    return sample_surface(mesh, count, np.random.default_rng(0)).positions
+
+
 def field_of(distance, near=3.0):
     lattice = COARSE.finer()
     values = distance(lattice.places(np.ones(lattice.shape, bool))).reshape(lattice.shape).astype(np.float32)
-    return Field(lattice, values, COARSE, np.full(COARSE.shape, near, np.float32), np.zeros(COARSE.shape), 1.0)
+    return Field(lattice, values, COARSE, np.full(COARSE.shape, near, np.float32), np.full(COARSE.shape, 0.04), 1.0)
 
 
-def surface(distance, points, normals, *, near=3.0, unseen=None, **hints):
-    """`near` is the field's confidence as a logit, and `unseen` the prior's chance that surface is missing."""
-    run = Pass(Frame(np.zeros(3), 1), spread_evenly(points, 1024, UP), DIRECTIONS[:500], np.zeros(500), {})
-    guess = Guess([run], unseen=None if unseen is None else np.full(500, unseen))
-    field, discs = field_of(distance, near), Discs.of(points, normals)
-    result = surface_of(SimpleNamespace(field=field, discs=discs, hints=Hints(**hints), guess=guess, tuning=Tuning()))
+def surface(distance, points, *, near=3.0, error=0.0, **hints):
+    """`near` is the field's confidence as a logit. Beyond 8,000 points, the scan is dense."""
+    support, field = denoise(points[:8000], None, Tuning()), field_of(distance, near)
+    support, field = replace(support, error=error), replace(field, distances=calibrated(field, points, 0))
+    result = surface_of(Evidence.of(support, field, Hints(**hints), points if len(points) > 8000 else None))
     assert diagnose(PointCloud(result.vertices, faces=result.faces)).closed
+    assert not crossings(result.vertices, result.faces)
     return result
 
 
@@ -49,16 +66,52 @@ def volume_of(result):
 
 
 def test_the_field_is_fitted_to_the_points():
-    result = surface(lambda places: ball(places, 1.06), DIRECTIONS, DIRECTIONS)
-    assert np.abs(ball(result.vertices)).max() < 0.01
+    errors = np.abs(ball(surface(lambda places: ball(places, 1.06), DIRECTIONS).vertices))
+    assert np.quantile(errors, 0.99) < 0.005 and errors.max() < 0.012  # in the sample's widest gaps
+
+
+def test_faces_stay_flat_and_edges_sharp_though_the_field_rounds_them():
+    def rounded(places):
+        return lengths(np.maximum(np.abs(places) - 0.55, 0)) - 0.1
+
+    result = surface(rounded, points := samples(CUBE, 8000))
+    assert np.quantile(np.abs(cube(result.vertices)), 0.99) < 0.002
+    assert distances_to_surface(points, result.vertices, result.faces).max() < 0.02  # rounded edges are 0.04 off
+
+
+def test_ripples_are_averaged_as_far_as_the_scan_is_in_error():
+    points = (
+        DIRECTIONS * (1 + 0.012 * np.sin(DIRECTIONS @ np.random.default_rng(1).normal(0, 25, (3, 4))).sum(1))[:, None]
+    )
+
+    def angle(result):
+        facing = unit(face_normals(result.vertices, result.faces)) * unit(result.vertices[result.faces[:, 0]])
+        return np.degrees(np.arccos(np.median(facing.sum(axis=1))))
+
+    assert angle(surface(ball, points, error=0.02)) < 4 < 12 < angle(surface(ball, points))
 
 
 def test_a_sheet_that_the_field_lacks_comes_back_thin_and_with_its_sampling_gaps_closed():
-    square = np.random.default_rng(0).uniform(-1, 1, (2500, 3)) * [1, 1, 0]
-    result = surface(lambda places: np.ones(len(places)), square, np.tile(UP, (2500, 1)))
+    result = surface(nothing, np.random.default_rng(0).uniform(-1, 1, (2500, 3)) * [1, 1, 0])
     assert np.ptp(result.vertices, axis=0) == pytest.approx([2.05, 2.05, 0], abs=0.08)
-    handles = 1 - (len(result.vertices) - len(result.faces) // 2) // 2  # by the Euler characteristic
-    assert handles <= 1  # the widest gap of a random sample can pass for a hole
+    assert volume_of(result) < 4 * 0.012
+    assert euler(result.faces) >= 0  # the widest gap of a random sample can pass for a hole
+
+
+def test_a_closed_layer_that_the_field_lacks_is_the_skin_of_a_solid():
+    result = surface(lambda places: ball(places, 0.8), np.vstack([0.8 * DIRECTIONS[:7800], 0.12 * MANY[:200] + 0.9]))
+    small = result.faces[result.vertices[result.faces[:, 0]].min(axis=1) > 0.7]
+    assert euler(result.faces) == 4
+    assert volume(result.vertices, small) == pytest.approx(
+        4 / 3 * np.pi * 0.12**3, rel=0.3
+    )  # it keeps a sheet's half thickness
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_a_hollow_stays_only_if_its_wall_was_measured(measured):
+    points = np.vstack([DIRECTIONS[:5000], 0.7 * DIRECTIONS[5000:] if measured else DIRECTIONS[5000:]])
+    result = surface(lambda places: np.maximum(ball(places), -ball(places, 0.7)), points)
+    assert volume_of(result) == pytest.approx(4 / 3 * np.pi * (1 - measured * 0.7**3), rel=0.01)
 
 
 def test_a_valley_that_nearly_reaches_zero_becomes_a_sheet_only_where_surface_is_likely():
@@ -66,71 +119,94 @@ def test_a_valley_that_nearly_reaches_zero_becomes_a_sheet_only_where_surface_is
         fin = np.linalg.norm(np.maximum(np.abs(places) - [1, 0.4, 0], 0), axis=1) + 0.028
         return np.minimum(ball(places, 0.4), fin)
 
-    likely, unlikely = (surface(ball_with_fin, 0.4 * DIRECTIONS, DIRECTIONS, near=near) for near in (3, -3))
+    likely, unlikely = (surface(ball_with_fin, 0.4 * DIRECTIONS, near=near) for near in (3, -3))
     assert likely.vertices[:, 0].max() > 0.9
     assert unlikely.vertices[:, 0].max() < 0.5
 
 
 def test_a_small_piece_that_nobody_measured_is_dropped():
-    result = surface(lambda places: np.minimum(ball(places), ball(places, 0.1, 0.9)), DIRECTIONS, DIRECTIONS)
+    result = surface(lambda places: np.minimum(ball(places), ball(places, 0.1, 0.9)), DIRECTIONS)
     assert ball(result.vertices).max() < 0.02
-
-
-def test_webbing_between_two_measured_balls_is_carved_away():
-    def capsule(places):
-        return ball(places, 0.4, np.outer(places[:, 2].clip(-0.6, 0.6), UP))
-
-    sides = np.where(np.arange(len(DIRECTIONS)) % 2, 0.6, -0.6)
-    points = 0.4 * DIRECTIONS + np.outer(sides, UP)
-    result = surface(capsule, points, DIRECTIONS, unseen=0.0)
-    assert np.abs(result.vertices[:, 2]).min() > 0.15
-    assert volume_of(result) == pytest.approx(2 * 4 / 3 * np.pi * 0.4**3, rel=0.05)
-
-
-@pytest.mark.parametrize(("rim", "near", "closed"), [(0.95, -3, True), (0.6, 3, True), (0.6, -3, False)])
-def test_a_hole_is_closed_unless_it_is_large_and_the_field_doubts_it(rim, near, closed):
-    points = DIRECTIONS[DIRECTIONS[:, 2] < rim]
-    assert (volume_of(surface(ball, points, points, near=near, unseen=0.1)) > 4) == closed
-
-
-@pytest.mark.parametrize(("half", "near", "solid"), [(0.03, 1, True), (0.03, -1, False), (0.1, 1, False)])
-def test_the_back_of_a_slab_stays_if_it_is_thin_and_the_field_believes_in_it(half, near, solid):
-    def slab(places):
-        return (np.abs(places) - [1, 1, half]).max(axis=1)
-
-    front = np.random.default_rng(0).uniform(-1, 1, (6000, 3)) * [1, 1, 0] + half * UP
-    result = surface(slab, front, np.tile(UP, (6000, 1)), near=near, unseen=0.05)
-    assert volume_of(result) / (8 * half) == pytest.approx(1 if solid else 0.1, abs=0.1)
-
-
-def test_a_bowl_stays_open_and_one_view_of_a_ball_does_not():
-    bowl = DIRECTIONS[DIRECTIONS[:, 2] < -0.1]
-    view = DIRECTIONS[-DIRECTIONS[:, 2] > np.random.default_rng(1).random(len(DIRECTIONS))]  # thins out at its outline
-    assert volume_of(surface(ball, bowl, bowl)) < 0.3
-    assert volume_of(surface(ball, view, view)) > 4
 
 
 def test_space_before_the_scan_is_carved():
     bowl = DIRECTIONS[DIRECTIONS[:, 2] < -0.1]
-    assert volume_of(surface(ball, bowl, bowl, sensor=-9 * UP)) > 4
-    assert volume_of(surface(ball, bowl, bowl, sensor=9 * UP)) < 1
+    assert volume_of(surface(ball, bowl, sensor=-9 * UP)) > 4
+    assert volume_of(surface(ball, bowl, sensor=9 * UP)) < 1
 
 
-def test_a_leg_that_is_cut_off_is_extruded_to_the_ground():
-    def leg(places):
-        return np.maximum(ball(places * [1, 1, 0], 0.2), np.abs(places[:, 2] - 0.5) - 0.5)
-
-    normals = unit(DIRECTIONS[:4000] * [1, 1, 0])
-    points = 0.2 * normals + np.outer(np.linspace(0, 1, 4000), UP)
-    result = surface(leg, points, normals, ground=np.append(UP, 0.8))
-    assert result.vertices[:, 2].min() == pytest.approx(-0.8)
-    assert volume_of(result) == pytest.approx(np.pi * 0.2**2 * 1.8, rel=0.1)
+def leg(places):
+    return np.maximum(ball(places * [1, 1, 0], 0.2), np.abs(places[:, 2] - 0.5) - 0.5)
 
 
-def test_invented_surface_is_stretched_to_a_ground_just_below_it():
-    cap = DIRECTIONS[DIRECTIONS[:, 2] > 0.95]  # flat, so that it does not count as cut off
-    result = surface(ball, cap, cap, ground=np.append(UP, 1.15))
-    assert result.vertices[:, 2].min() == pytest.approx(-1.15)
+SHAFT = 0.2 * unit(DIRECTIONS[:4000] * [1, 1, 0]) + np.outer(np.linspace(0, 1, 4000), UP)
+GROUND = np.append(UP, 0.78)  # in a layer of the lattice
+
+
+def test_a_leg_that_is_cut_off_reaches_the_ground_and_ends_flat_in_it():
+    result = surface(leg, SHAFT, ground=GROUND)
+    base = result.vertices[result.vertices[:, 2] < -0.77]
+    assert base[:, 2] == pytest.approx(-0.78, abs=1e-9)
+    assert np.ptp(base, axis=0)[:2] == pytest.approx(0.4, abs=0.03)
+    assert volume_of(result) == pytest.approx(np.pi * 0.2**2 * 1.78, rel=0.05)
+
+
+def test_it_does_not_where_its_underside_was_measured_or_the_space_under_it_is_empty():
+    sole = 0.2 * np.sqrt(np.linspace(0, 1, 500))[:, None] * unit(MANY[:500] * [1, 1, 0])
+    assert surface(leg, np.vstack([SHAFT, sole]), ground=GROUND).vertices[:, 2].min() > -0.02
+    wall = np.random.default_rng(0).uniform(-2, 2, (9000, 3)) * [0, 1, 1] - [2, 0, 0]
+    seen = surface(leg, SHAFT[SHAFT[:, 0] > 0], ground=GROUND, sensor=np.array([9.0, 0, 0]), surroundings=wall)
+    assert seen.vertices[:, 2].min() > -0.05
+
+
+def test_the_solid_reaches_its_box_and_ends_there():
+    cap = DIRECTIONS[DIRECTIONS[:, 2] > 0.8]
+    result = surface(ball, cap, box=Box(-0.05 * UP, np.diag([0.9, 1, 1.05])))
+    assert result.vertices.min(axis=0) == pytest.approx([-0.9, -1, -1.1], abs=0.003)
+
+
+def rippled(points):
+    return 1 + 0.01 * np.sin(40 * unit(points)[:, 0])
+
+
+def test_a_dense_scan_resolves_ripples_that_the_field_lacks_and_the_field_fills_its_holes():
+    result = surface(ball, (MANY * rippled(MANY)[:, None])[MANY[:, 2] < 0.6])
+    heights = unit(result.vertices)[:, 2]
+    assert np.abs(lengths(result.vertices) - rippled(result.vertices))[heights < 0.55].mean() < 0.001
+    assert result.invented[heights > 0.7].all() and not result.invented[heights < 0.55].any()
+    assert np.abs(ball(result.vertices[heights > 0.9])).max() < 0.008
+    assert euler(result.faces) == 2
+
+
+def test_noise_and_strays_in_a_dense_scan_leave_a_smooth_surface():
+    rng = np.random.default_rng(1)
+    points = MANY + rng.normal(0, 0.002, MANY.shape)
+    points[-200:] = rng.uniform(-1.15, 1.15, (200, 3))
+    result = surface(ball, points, error=0.002)
+    assert np.abs(ball(result.vertices)).mean() < 0.001 and euler(result.faces) == 2
+    assert np.quantile((vertex_normals(result.vertices, result.faces) * unit(result.vertices)).sum(1), 0.01) > 0.98
+
+
+@pytest.mark.parametrize("size", [(0.5, 0.8, 0.002), (0.5, 0.02, 0.02)], ids=["sheet", "strut"])
+def test_thin_parts_of_a_dense_scan_survive(size):
+    points = samples(
+        mesh_of(Manifold.cube((1.3, 1.3, 1.3), True) + Manifold.cube(size).translate((0.6, -0.4, 0))), 60_000
+    )
+    result = surface(cube, points)
+    assert distances_to_surface(points[points[:, 0] > 0.7], result.vertices, result.faces).max() < 0.02
+
+
+def test_a_small_piece_stays_if_it_encloses_a_volume_or_the_object_passes_through_it():
+    flake = MANY[:60] * [0.05, 0.05, 0]
+    parts = {
+        "body": 0.4 * DIRECTIONS,
+        "bead": 0.03 * MANY[:40] + 0.8,
+        "foot": flake - 0.9 * UP,
+        "bleed": flake + 0.9 * UP,
+    }
+    support = denoise(np.vstack([*parts.values()]), None, Tuning())
+    field = field_of(lambda places: np.minimum(ball(places, 0.4), ball(places, 0.2, -0.7 * UP)))
+    assert np.flatnonzero(Bleed.of(support).dropped_from(support, field).foreign).tolist() == list(range(8100, 8160))
 
 
 def test_straightening_projects_points_onto_the_field():
@@ -141,5 +217,5 @@ def test_straightening_projects_points_onto_the_field():
 @pytest.mark.parametrize("straighten", [False, True])
 def test_the_priors_shift_is_applied_only_when_straightening(straighten):
     guess = Guess([], shift=-0.1 * DIRECTIONS, foreign=np.zeros(len(DIRECTIONS)))
-    support = assessed(denoise(1.1 * DIRECTIONS, None, Tuning()), guess, Tuning(), straighten)
+    support = assessed(denoise(1.1 * DIRECTIONS, None, Tuning()), np.arange(8000), guess, 1, straighten)
     assert ball(support.corrected) == pytest.approx(0 if straighten else 0.1, abs=1e-9)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from pointmend.cli.options import Columns
 from pointmend.cli.tracking import tracker
-from pointmend.errors import PointmendError
+from pointmend.errors import PointmendError, printable
 
 SENSOR_HELP = "Where the one sensor was, if the file does not say: nothing is added between it and the scan."
 GROUND_HELP = (
@@ -41,6 +41,12 @@ def command(
     ground: Annotated[str | None, Option(help=GROUND_HELP, metavar="A,B,C,D")] = None,
     straighten: Annotated[
         bool, Option("--straighten", help="The scan is distorted: move its points onto the predicted surface.")
+    ] = False,
+    sheet: Annotated[
+        bool, Option("--sheet", help="An open surface is a thin wall, and not the skin of a solid.")
+    ] = False,
+    occluded: Annotated[
+        bool, Option("--occluded", help="Something else stands in front of the object: drop it.")
     ] = False,
     box: Annotated[str | None, Option(help=BOX_HELP)] = None,
     up: Annotated[str | None, Option(help=UP_HELP)] = None,
@@ -82,6 +88,8 @@ def command(
         sensor=sensor,
         ground=ground,
         straighten=straighten,
+        sheet=sheet,
+        occluded=occluded,
     )
     with launched(device) as world:
         restorer = Restorer.load(model, device=world.device)
@@ -118,7 +126,7 @@ def command(
             print(f"{len(jobs) - len(failed) - skipped} restored, {skipped} skipped, {len(failed)} failed")
     for report in reports:
         for warning in report.get("warnings", ()):
-            print(f"warning: {report['input']}: {warning}", file=sys.stderr)
+            print(printable(f"warning: {report['input']}: {warning}"), file=sys.stderr)
     for report in failed:
         print(f"error: {report['error']}", file=sys.stderr)
     if failed:

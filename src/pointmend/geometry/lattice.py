@@ -57,6 +57,16 @@ def doubled(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def least_around(values: np.ndarray) -> np.ndarray:
+    """The least of the (X, Y, Z) values at each node and its 26 neighbours; much faster than SciPy's filter."""
+    for axis in range(3):
+        rows, values = np.moveaxis(values, axis, 0), values.copy()
+        least = np.moveaxis(values, axis, 0)
+        np.minimum(least[1:], rows[:-1], out=least[1:])
+        np.minimum(least[:-1], rows[1:], out=least[:-1])
+    return values
+
+
 @compiled(fastmath=True)
 def _interpolate(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     found = np.empty(len(places))

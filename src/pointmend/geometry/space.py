@@ -1,6 +1,6 @@
 """The space that a sensor saw to be empty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -43,6 +43,11 @@ class SeenSpace:
         ranges[gaps] = ndimage.minimum_filter(ranges, GAP_PIXELS)[gaps]
         # The least of each pixel and its neighbours: only what is surely empty counts.
         return cls(sensor, camera, ndimage.minimum_filter(np.where(np.isfinite(ranges), ranges, -np.inf), 3))
+
+    def behind(self, points: np.ndarray) -> np.ndarray:
+        """(N,) how far each point lies behind every return around its ray."""
+        farthest = replace(self, ranges=ndimage.maximum_filter(self.ranges, 7)).clearance(points)
+        return np.where(np.isfinite(farthest), -farthest, 0)
 
     def clearance(self, points: np.ndarray) -> np.ndarray:
         """(N,) how far each point lies before its ray's return: positive in empty space."""

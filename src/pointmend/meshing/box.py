@@ -12,6 +12,7 @@ from pointmend.meshing.topology import first_equal
 
 STARTS = 24  # the hull's largest facets, on each of which the box is stood
 POLISHED = 3
+MOST_SEARCHED = 8000  # points. The box that is found is then sized to hold them all
 MOST_CORNERS = 600  # of the hull, during the search
 
 
@@ -26,7 +27,8 @@ def oriented_box(points: np.ndarray, up: Sequence[float] | np.ndarray | None = N
     if up is not None:
         axes = _standing(points, direction(up))
     else:
-        hull = ConvexHull(np.resize(points, (max(len(points), 4), 3)), qhull_options="QJ")
+        few = points[:: len(points) // MOST_SEARCHED + 1]
+        hull = ConvexHull(np.resize(few, (max(len(few), 4), 3)), qhull_options="QJ")
         corners = hull.points[hull.vertices]
         if len(corners) > MOST_CORNERS:
             probes = np.random.default_rng(0).normal(size=(MOST_CORNERS, 3))

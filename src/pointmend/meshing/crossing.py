@@ -1,43 +1,59 @@
-"""Where triangles and segments pass through a mesh."""
+"""Where triangles pass through a mesh, and moving vertices so that none do."""
 
 import numpy as np
 
 from pointmend.geometry.mesh_distance import box_tree
+from pointmend.geometry.surface import face_normals
 from pointmend.meshing.edits import difference, dot, normal
+from pointmend.meshing.measures import dots
+from pointmend.meshing.topology import used
 from pointmend.ops.cpu.jit import compiled
 
 GRAZE = 1e-9  # in working coordinates: an end that is this near to a plane only touches it
+FOLDED = 0.01  # a face with no more of its area left, as seen along its old normal, has folded
 
 
 def crossing_pairs(points: np.ndarray, faces: np.ndarray, few: np.ndarray) -> np.ndarray:
     """Rows (K, 2) of `faces` and of `few` that pass through each other. Shared corners and edges do not count."""
     if not len(few) or not len(faces):
         return np.empty((0, 2), np.int64)
-    return _cross(points, faces, few, *box_tree(points[few]), False)[0]
+    return _cross(points, faces, few, *box_tree(points[few]))
 
 
-def free_shares(points: np.ndarray, faces: np.ndarray, vertices: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The share (V,) of each of the (V, 3) steps that those vertices can take before they meet a face; at most 1."""
-    tips = len(points) + np.arange(len(vertices))
-    both = np.concatenate([points, points[vertices] + steps])
-    pairs, along = _cross(both, np.stack([vertices, tips, tips], axis=1), faces, *box_tree(points[faces]), True)
-    shares = np.ones(len(vertices))
-    np.minimum.at(shares, pairs[:, 0], along)
-    return shares
+def moved_safely(points: np.ndarray, faces: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """The (V, 3) points after as much of their moves as folds no face over and takes none through another."""
+    shares = moves.any(axis=1).astype(float)
+    moved, near = points + moves, faces[shares[faces].any(axis=1)]
+    before = face_normals(points, near)
+    changed = unchecked = np.ones(len(near), bool)
+    while unchecked.any():
+        # Folds are cheap to find, so they go first.
+        old = before[changed]
+        folded = dots(face_normals(moved, near[changed]), old) <= FOLDED * dots(old, old)
+        blamed = used(near[changed][folded], len(points)) & (shares > 0)
+        if not blamed.any():
+            pairs, few = crossing_pairs(moved, faces, near[unchecked]), near[unchecked]
+            blamed = used(np.vstack([faces[pairs[:, 0]], few[pairs[:, 1]]]), len(points)) & (shares > 0)
+            unchecked = np.zeros_like(unchecked)
+        shares[blamed] = np.where(shares[blamed] > 0.5, 0.5, 0)
+        moved[blamed] = points[blamed] + shares[blamed, None] * moves[blamed]
+        changed = blamed[near[:, 0]] | blamed[near[:, 1]] | blamed[near[:, 2]]
+        unchecked = unchecked | changed
+    return moved
 
 
 @compiled
-def _pierce(points: np.ndarray, p: int, q: int, a: int, b: int, c: int) -> float:
-    """How far along the segment pq it passes through the triangle abc; -1 if it does not."""
+def _pierce(points: np.ndarray, p: int, q: int, a: int, b: int, c: int) -> bool:
+    """Whether the segment pq passes through the triangle abc."""
+    if p in (a, b, c) or q in (a, b, c):
+        return False
     facing = normal(points, a, b, c)
     start, end = dot(difference(points, p, a), facing), dot(difference(points, q, a), facing)
     if start * end >= 0 or min(start * start, end * end) <= GRAZE**2 * dot(facing, facing):
-        return -1.0
-    if p in (a, b, c) or q in (a, b, c):
-        return -1.0
+        return False
     way = difference(points, q, p)
     u, v, w = dot(way, normal(points, p, a, b)), dot(way, normal(points, p, b, c)), dot(way, normal(points, p, c, a))
-    return start / (start - end) if min(u, v, w) >= 0 or max(u, v, w) <= 0 else -1.0
+    return min(u, v, w) >= 0 or max(u, v, w) <= 0
 
 
 @compiled
@@ -48,10 +64,8 @@ def _cross(
     leaves: np.ndarray,
     lows: np.ndarray,
     highs: np.ndarray,
-    first_edge_only: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs that cross, and how far along the piercing edge."""
-    found, nodes, box = [(0, 0, 0.0)][:0], np.empty(64, np.int64), np.empty((2, 3))
+) -> np.ndarray:
+    found, nodes, box = [(0, 0)][:0], np.empty(64, np.int64), np.empty((2, 3))
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         for i in range(3):
@@ -72,14 +86,16 @@ def _cross(
             for slot in range(leaves.shape[1]):
                 other = leaves[node - len(leaves), slot]
                 d, e, f = others[other, 0], others[other, 1], others[other, 2]
-                along = _pierce(points, a, b, d, e, f)
-                if not first_edge_only:
-                    along = max(along, _pierce(points, b, c, d, e, f), _pierce(points, c, a, d, e, f))
-                    along = max(along, _pierce(points, d, e, a, b, c), _pierce(points, e, f, a, b, c))
-                    along = max(along, _pierce(points, f, d, a, b, c))
-                if along >= 0:
-                    found.append((face, other, along))
-    pairs, shares = np.empty((len(found), 2), np.int64), np.empty(len(found))
+                if (a in (d, e, f)) + (b in (d, e, f)) + (c in (d, e, f)) < 2 and (
+                    _pierce(points, a, b, d, e, f)
+                    or _pierce(points, b, c, d, e, f)
+                    or _pierce(points, c, a, d, e, f)
+                    or _pierce(points, d, e, a, b, c)
+                    or _pierce(points, e, f, a, b, c)
+                    or _pierce(points, f, d, a, b, c)
+                ):
+                    found.append((face, other))
+    pairs = np.empty((len(found), 2), np.int64)
     for row in range(len(found)):
-        pairs[row, 0], pairs[row, 1], shares[row] = found[row]
-    return pairs, shares
+        pairs[row, 0], pairs[row, 1] = found[row]
+    return pairs

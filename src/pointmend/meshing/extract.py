@@ -4,21 +4,20 @@ import numpy as np
 from skimage.measure import marching_cubes
 
 from pointmend.geometry.lattice import Lattice
-from pointmend.meshing.measures import cone_volumes
-from pointmend.meshing.topology import components, is_watertight, renumber, used
+from pointmend.meshing.topology import is_watertight
 
 OFF_ZERO = 0.03  # in cells: a value nearer to zero would make vertices that rounding merges
-CRUMB = 0.004  # of the whole's vertices
-GUESSED_CRUMB = 0.15  # the same for a piece of which nothing was measured
 
 
 def extract(lattice: Lattice, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (V, 3) vertices and (F, 3) outward faces of the zero level, closed where it meets the lattice's sides."""
-    cells = distances / np.float32(lattice.cell)
+    """The (V, 3) vertices and (F, 3) outward faces of the zero level, closed where it meets the lattice's sides.
+
+    The distances are in cells.
+    """
+    cells = np.copysign(np.maximum(np.abs(distances), OFF_ZERO), distances)
     for axis in range(3):
         sides = np.moveaxis(cells, axis, 0)[:: cells.shape[axis] - 1]
         np.maximum(sides, 0.5, out=sides)
-    cells = np.copysign(np.maximum(np.abs(cells), OFF_ZERO), cells)
     if cells.min() > 0:
         return np.zeros((0, 3)), np.zeros((0, 3), np.int64)
     while True:
@@ -43,15 +42,3 @@ def _fill_saddles(cells: np.ndarray) -> bool:
         view[:, :-1, :-1][saddles & b], view[:, :-1, 1:][saddles & a] = -4 * OFF_ZERO, -4 * OFF_ZERO
         found |= bool(saddles.any())
     return found
-
-
-def without_crumbs(vertices: np.ndarray, faces: np.ndarray, measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mask of the vertices that stay, and their faces: all but cavities and small pieces. `measured` is (V,)."""
-    labels = components(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
-    sizes, volumes = np.bincount(labels), np.bincount(labels[faces[:, 0]], cone_volumes(vertices, faces))
-    least = np.where(np.bincount(labels, measured) > 0.1 * sizes, CRUMB, GUESSED_CRUMB) * len(vertices)
-    stays = (volumes > 0) & (sizes >= least)
-    stays[volumes.argmax()] = True
-    faces = faces[stays[labels[faces[:, 0]]]]
-    kept = used(faces, len(vertices))
-    return kept, renumber(faces, kept)

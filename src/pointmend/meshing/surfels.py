@@ -1,47 +1,74 @@
-"""A dense scan as one denoised disc in each cell that it passes through. Lengths are in cells unless said otherwise."""
+"""Measured points as surfels: small discs on the surface, with the noise averaged out and the edges kept."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pointmend.geometry.axes import principal_axes
-from pointmend.geometry.surface import unit
-from pointmend.meshing.measures import dots, lengths
+from pointmend.geometry.lattice import Lattice
 from pointmend.meshing.topology import sum_by
-from pointmend.ops.arrays import nearest_neighbors
+from pointmend.ops.arrays import farthest_points, nearest_neighbors
+from pointmend.ops.cpu.jit import compiled
 
+NEIGHBORS = 20
+MOST_ROUNDS = 12  # of smoothing
+RESOLVED = 10.0  # a neighbourhood's radius is at least this many times the points' error
+KEPT_NORMAL = 1.1  # how much better a neighbour's must fit to replace a point's own
+WIDEST = 0.08  # in working coordinates: the largest disc, however sparse the scan
+FEWEST_POOLED, MOST_POOLED = 200, 10_000
 MOST_PROBED = 1 << 20
-PROBE_NEIGHBORS = 24
 FLAT_VARIANCE = 0.07  # a neighbourhood shows a surface if its least variance is below this share of its middle one
-SURFEL_NEIGHBORS = 12
-SLAB_NEIGHBORS = 36
-SPARSEST = 5.0  # the radius of a neighbourhood beyond which it is no surface at this resolution
-SURFELS_AT_ONCE = 1 << 15
+SPARSEST = 6.0  # in cells: the radius of a neighbourhood beyond which it is no surface at that resolution
+AT_ONCE = 1 << 15
 
 
 class Surfels(NamedTuple):
     points: np.ndarray  # (S, 3)
-    normals: np.ndarray  # (S, 3)
-    radii: np.ndarray  # (S,): discs of this size cover the surface, and overhang its edges little
-    weights: np.ndarray  # (S,)
-    on_rim: np.ndarray  # (S,) bool: the scan ends here
+    normals: np.ndarray  # (S, 3), of either sign
+    radii: np.ndarray  # (S,): discs of this size close the sampling's gaps, and overhang rims and edges little
+    nearest: np.ndarray  # (S, K): the rows of each one's neighbours, itself included
+    spacing: np.ndarray  # (S,): about the distance to a neighbour
+    quality: np.ndarray  # (S,) from 0 to 1: whether enough neighbours share its plane to fix that
 
-    def pick(self, rows: np.ndarray) -> "Surfels":
-        return Surfels(*(values[rows] for values in self))
+    @classmethod
+    def of(cls, points: np.ndarray, normals: np.ndarray | None, noise: float) -> "Surfels":
+        """From (N, 3) points, their rough normals if there are any, and the size of the scan's errors.
 
-
-def joined(*parts: Surfels) -> Surfels:
-    return Surfels(*map(np.concatenate, zip(*parts, strict=True)))
+        Points that lie closer together than their errors allow to resolve are pooled.
+        """
+        usual = np.median(nearest_neighbors(points[:: len(points) // 256 + 1], points, NEIGHBORS)[1][:, -1])
+        count = max(int(len(points) * (usual / max(RESOLVED * noise, 1e-12)) ** 2), FEWEST_POOLED)
+        if count < 0.7 * len(points) <= MOST_POOLED:
+            pools = nearest_neighbors(points, points[farthest_points(points, count)], 1)[0][:, 0]
+            sizes = np.bincount(pools)
+            points, normals = sum_by(pools, points, len(sizes))[sizes > 0] / sizes[sizes > 0, None], None
+        nearest, gaps = nearest_neighbors(points, points, NEIGHBORS)
+        if normals is None:
+            parts = np.split(nearest[:, :12], range(AT_ONCE, len(points), AT_ONCE))
+            normals = np.concatenate([principal_axes(points[rows])[1][:, 2] for rows in parts])
+        reach = np.minimum(gaps[:, -1], 1.5 * np.median(gaps[:, -1])).clip(min=1e-9)
+        spacing = gaps[:, 1:6].mean(axis=1)
+        spacing = np.minimum(spacing, min(1.5 * np.median(spacing), WIDEST))
+        for _ in range(3):
+            normals = _best_planes(points, normals, nearest, 1.5 * noise + 0.03 * reach)
+        # Each round averages over one neighbourhood, so the rounds add up as a diffusion does.
+        roughness = noise / np.median(reach)
+        tolerances = 2 * noise + 0.07 * reach, 0.04 + roughness, min(0.2 + 4 * roughness, 1.0)
+        for _ in range(int(min(2 + 40 * roughness, MOST_ROUNDS))):
+            points, normals, support = _smoothed(points, normals, nearest, *tolerances)
+        radii = np.maximum(0.7 * spacing, 0.62 * _surrounded(points, normals, nearest, reach) * reach)
+        return cls(points, normals, radii, nearest, spacing, np.clip(5 * support - 0.75, 0, 1))
 
 
 def resolution(points: np.ndarray) -> tuple[float, float]:
     """The side of the smallest cell in which (N, 3) points show a surface, and their noise, both in their own units.
 
-    The cloud is thinned until the usual neighbourhood is flat, so that noise leads to larger cells.
+    The cloud is thinned until the usual neighbourhood is flat, so that noise leads to larger cells. Its rows must be
+    in random order.
     """
-    sample = points[np.random.default_rng(0).choice(len(points), min(len(points), MOST_PROBED), replace=False)]
-    while len(sample) > 20 * PROBE_NEIGHBORS:
-        nearest, gaps = nearest_neighbors(sample[:2000], sample, PROBE_NEIGHBORS)
+    sample = points[:MOST_PROBED]
+    while len(sample) > 500:
+        nearest, gaps = nearest_neighbors(sample[:2000], sample, 24)
         variances = principal_axes(sample[nearest])[0]
         if np.mean(variances[:, 2] < FLAT_VARIANCE * variances[:, 1]) > 0.4:
             return 0.6 * float(np.median(gaps[:, -1])), float(np.sqrt(np.quantile(variances[:, 2], 0.4)))
@@ -49,63 +76,97 @@ def resolution(points: np.ndarray) -> tuple[float, float]:
     return np.inf, np.inf
 
 
-def surfels(
-    places: np.ndarray, normals: np.ndarray | None, shape: tuple[int, ...], noise: float
-) -> tuple[Surfels, np.ndarray]:
-    """The discs of (N, 3) places on a lattice, without strays; and the rows (S, K) of each one's neighbours.
-
-    Normals come from the neighbours, with any sign. Given ones replace them if the two agree on the whole.
-    """
-    cells = np.ravel_multi_index(tuple(places.astype(np.int32).T), shape)
+def cell_means(lattice: Lattice, points: np.ndarray) -> np.ndarray:
+    """(S, 3): the mean of the (N, 3) points in each cell, without cells that hold only a few strays."""
+    cells = np.ravel_multi_index(tuple(lattice.frame.enter(points).astype(np.int32).T), lattice.shape, mode="clip")
     cells, counts = np.unique(cells, return_inverse=True, return_counts=True)[1:]
-    points = sum_by(cells, places, len(counts)) / counts[:, None]
-    weights = np.minimum(counts / np.median(counts), 1.5)
-    nearest, gaps = nearest_neighbors(points, points, SURFEL_NEIGHBORS)
-    facing, offsets, variances = _planes(points, points, weights, nearest)
-    heights = dots(offsets, facing)
-    points += facing * heights.clip(-3 * noise, 3 * noise)[:, None]
-
-    strut = (variances[:, 1] < 0.1 * variances[:, 0]) & (gaps[:, -1] < 2 * SPARSEST)
-    astray = (np.abs(heights) > 0.6) | (gaps[:, 3] > np.maximum(2 * np.median(gaps[nearest, 3], axis=1), 1.8))
-    kept = ((gaps[:, -1] < SPARSEST) | strut) & ~(astray & (counts <= max(2, 0.15 * np.median(counts))))
-    kept &= kept[nearest].mean(axis=1) > 0.5
-    flatness = np.clip(1.5 - 6 * variances[:, 2] / (variances[:, 1] + 1e-12), 0, 1) * ~strut
-    aside = lengths(offsets - heights[:, None] * facing)
-    radii = np.maximum(flatness * (0.75 * gaps[:, -1] - aside), 0.5 * gaps[:, 2]).clip(0.4, 3)
-    if normals is not None:
-        given = sum_by(cells, np.nan_to_num(normals, posinf=0, neginf=0), len(counts)) / counts[:, None]
-        # Normals cancel in a cell that holds both sides of a sheet.
-        sound, agreement = lengths(given) > 0.7 * np.median(lengths(given)), np.abs(dots(unit(given), facing))
-        if np.median(agreement) > 0.97:
-            facing[sound] = unit(given[sound])
-    renumbered = np.cumsum(kept) - 1
-    nearest = np.where(kept[nearest], renumbered[nearest], renumbered[:, None])[kept]
-    return Surfels(points, facing, radii, weights, aside > 0.25 * gaps[:, -1]).pick(kept), nearest
+    means = sum_by(cells, points, len(counts)) / counts[:, None]
+    nearest, gaps = nearest_neighbors(means, means, 6)
+    gaps = gaps[:, -1] / lattice.cell
+    astray = (gaps > 2 * np.median(gaps[nearest], axis=1)) & (counts <= max(2, 0.15 * np.median(counts)))
+    return means[(gaps < SPARSEST) & ~astray]
 
 
-def slabs(discs: Surfels, thin: np.ndarray) -> tuple[Surfels, np.ndarray]:
-    """The `thin` (S,) surfels moved to the middle of their sheet, whose two sides blur; and half its thickness."""
-    own = discs.pick(thin)
-    if not thin.any():
-        return own, np.zeros(0)
-    nearest, gaps = nearest_neighbors(own.points, discs.points, SLAB_NEIGHBORS)
-    facing, offsets, variances = _planes(own.points, discs.points, discs.weights, nearest)
-    heights, flat = dots(offsets, facing), variances[:, 1] > np.maximum(1.5 * variances[:, 2], 0.15 * variances[:, 0])
-    radii = (0.6 * gaps[:, -1] - 1.2 * lengths(offsets - heights[:, None] * facing)).clip(0.5, 2.5)
-    own = own._replace(
-        points=own.points + facing * (flat * heights)[:, None], normals=facing, radii=np.where(flat, radii, 0.6)
-    )
-    return own, flat * np.sqrt(variances[:, 2])
+@compiled(fastmath=True)
+def _best_planes(points: np.ndarray, normals: np.ndarray, nearest: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Each point's normal, or a neighbour's that clearly leaves more of the others within its (S,) `heights`.
+
+    A fitted normal is a blend where the neighbourhood reaches around an edge or through a wall. This takes a side.
+    """
+    chosen, offsets = normals.copy(), np.empty((6, nearest.shape[1]))
+    for i in range(len(points)):
+        for slot, j in enumerate(nearest[i]):
+            for axis in range(3):
+                offsets[axis, slot] = (points[j, axis] - points[i, axis]) / heights[i]
+                offsets[3 + axis, slot] = normals[j, axis]
+        best = 0.0
+        for j in nearest[i]:
+            score = 0.0
+            for slot in range(nearest.shape[1]):
+                height = offsets[0, slot] * normals[j, 0] + offsets[1, slot] * normals[j, 1]
+                cosine = offsets[3, slot] * normals[j, 0] + offsets[4, slot] * normals[j, 1]
+                cosine += offsets[5, slot] * normals[j, 2]
+                score += (0.3 + cosine**16) / (1 + (height + offsets[2, slot] * normals[j, 2]) ** 2)
+            score *= KEPT_NORMAL if j == i else 1.0
+            if score > best:
+                best, chosen[i, 0], chosen[i, 1], chosen[i, 2] = score, normals[j, 0], normals[j, 1], normals[j, 2]
+    return chosen
 
 
-def _planes(centres: np.ndarray, points: np.ndarray, weights: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-    """(3, C, 3): the normal of each centre's (C, K) neighbours, the way to their mean, and their variances."""
-    facing, offsets, variances = planes = np.empty((3, len(centres), 3))
-    for start in range(0, len(centres), SURFELS_AT_ONCE):
-        rows = slice(start, start + SURFELS_AT_ONCE)
-        around, shares = points[nearest[rows]] - centres[rows, None], weights[nearest[rows]]
-        shares /= shares.mean(axis=1, keepdims=True)
-        offsets[rows] = np.einsum("nk,nki->ni", shares, around) / nearest.shape[1]
-        variances[rows], axes = principal_axes((around - offsets[rows, None]) * np.sqrt(shares)[..., None])
-        facing[rows] = axes[:, 2]
-    return planes
+@compiled(fastmath=True)
+def _smoothed(
+    points: np.ndarray, normals: np.ndarray, nearest: np.ndarray, heights: np.ndarray, angle: float, mix: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One round of bilateral filtering: neighbours count less beyond these (S,) `heights` and 1 - cosine = `angle`.
+
+    A neighbour's height is taken along the mean of both normals. That is zero on any sphere, so nothing shrinks.
+    `mix` is the share by which a normal turns to its neighbours' mean. Returns the points, the normals, and the share
+    of each one's neighbours that counted.
+    """
+    moved, turned, support = np.empty_like(points), np.empty_like(normals), np.empty(len(points))
+    for i in range(len(points)):
+        nx, ny, nz = normals[i]
+        total = rise = spread = sx = sy = sz = dx = dy = dz = tx = ty = tz = 0.0
+        for j in nearest[i]:
+            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            cosine = nx * normals[j, 0] + ny * normals[j, 1] + nz * normals[j, 2]
+            sign = 1.0 if cosine > 0 else -1.0
+            mx, my, mz = sign * normals[j, 0], sign * normals[j, 1], sign * normals[j, 2]
+            height = (x * (nx + mx) + y * (ny + my) + z * (nz + mz)) / 2
+            weight = 1 / (1 + ((1 - abs(cosine)) / angle) ** 2 + (height / heights[i]) ** 4)
+            total, rise, spread = total + weight, rise + weight * height, spread + weight * (x * x + y * y + z * z)
+            sx, sy, sz = sx + weight * mx, sy + weight * my, sz + weight * mz
+            dx, dy, dz = dx + weight * x, dy + weight * y, dz + weight * z
+            tx, ty, tz = tx + weight * height * x, ty + weight * height * y, tz + weight * height * z
+        rise, support[i] = rise / total, total / nearest.shape[1]
+        # The normal tilts against the slope of the heights, and towards its neighbours' as far as noise calls for it.
+        slope = 1.5 / (spread + 1e-30)
+        x = nx + mix * (sx / total - nx) - slope * (tx - rise * dx)
+        y = ny + mix * (sy / total - ny) - slope * (ty - rise * dy)
+        z = nz + mix * (sz / total - nz) - slope * (tz - rise * dz)
+        length = np.sqrt(x * x + y * y + z * z)
+        turned[i, 0], turned[i, 1], turned[i, 2] = x / length, y / length, z / length
+        for axis in range(3):
+            moved[i, axis] = points[i, axis] + rise * normals[i, axis]
+    return moved, turned, support
+
+
+@compiled(fastmath=True)
+def _surrounded(points: np.ndarray, normals: np.ndarray, nearest: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """(S,) from 1 for a surfel with neighbours all round in its plane, to 0 for one on a rim, an edge or a strut."""
+    inner = np.empty(len(points))
+    for i in range(len(points)):
+        nx, ny, nz = normals[i]
+        ux, uy, uz = (0.0, nz, -ny) if abs(nx) < 0.7 else (ny, -nx, 0.0)
+        scale = 1 / (reach[i] * np.sqrt(ux * ux + uy * uy + uz * uz))
+        count = su = sv = uu = uv = vv = 0.0
+        for j in nearest[i]:
+            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            if abs(x * nx + y * ny + z * nz) < 0.2 * reach[i]:
+                u = (x * ux + y * uy + z * uz) * scale
+                v = (x * (ny * uz - nz * uy) + y * (nz * ux - nx * uz) + z * (nx * uy - ny * ux)) * scale
+                count, su, sv, uu, uv, vv = count + 1, su + u, sv + v, uu + u * u, uv + u * v, vv + v * v
+        aside = np.hypot(su, sv) / count  # 0.42 for half a disc
+        narrowest = ((uu + vv) / 2 - np.hypot((uu - vv) / 2, uv)) / count  # the least variance: 0.25 for a disc
+        inner[i] = min(max(1.7 - 4.2 * aside, 0.0), 1.0) * min(max(12 * narrowest - 0.5, 0.0), 1.0)
+    return inner

@@ -1,20 +1,29 @@
 """Correcting the support: noise and outliers by the patch network, other objects and distortion by PQDT's heads."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from pointmend.geometry.patches import PATCH_POINTS, cut_patches
-from pointmend.geometry.strays import detached
-from pointmend.models.refiner import Refiner
+from pointmend.geometry.axes import principal_axes
+from pointmend.geometry.patches import PATCH_POINTS, Patches, cut_patches
+from pointmend.geometry.strays import FEWEST_ENCLOSING, LINK, SMALL, detached, encloses, pieces
+from pointmend.models.refiner import Refinement, Refiner
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.field import Field
 from pointmend.restoration.predict import Guess
 from pointmend.weights.card import Tuning
 
 CHUNK = 512  # patches that stay in the CPU's cache together
+SAMPLED, GAUGED, PLANE_POINTS = 800, 1500, 14  # numbers of points
+WIDER = 3.0  # how many times the error in wide patches may exceed that in fine ones
+LONELY = 1.6  # a point whose second neighbour is this much farther than usual may be an outlier
+LONELIEST = 0.05  # and so may any for which that is this far, in working coordinates
 MOST_STRAYS, MOST_FOREIGN = 0.3, 0.6  # shares of the support
+CAMERA_LINK = 1.1  # see `pieces`
+CAMERA_ERROR = 0.006  # in working coordinates: the least that a depth camera's scan has
+PASSING = 0.015  # in working coordinates: the predicted object passes through points that are this near to it
 BELOW_GROUND = 0.04  # in working coordinates: a point deeper than this under the ground is not the object's
 
 
@@ -30,6 +39,7 @@ class Support:
     stray: np.ndarray  # (S,) bool: an outlier
     foreign: np.ndarray  # (S,) bool: on something else than the object
     noise: float  # the typical size of the noise, or 0 if the scan is clean
+    error: float  # the same with the ripples and warps that moving single points cannot undo
 
     @property
     def kept(self) -> np.ndarray:
@@ -58,46 +68,103 @@ class Support:
 
 def denoise(points: np.ndarray, refiner: Refiner | None, tuning: Tuning) -> Support:
     """Denoise the points and mark outliers. Without a patch network, only estimate their normals."""
-    patches = cut_patches(points)
+    nearest, gaps = nearest_neighbors(points, points, PLANE_POINTS)
+    normals, radii = principal_axes(points[nearest])[1][:, 2], gaps[:, -1] * np.sqrt(PATCH_POINTS / PLANE_POINTS)
     nothing = np.zeros(len(points), bool)
-    support = Support(points, points, np.zeros_like(points), patches.axes[:, 2], patches.radii, nothing, nothing, 0.0)
+    support = Support(points, points, np.zeros_like(points), normals, radii.clip(min=1e-6), nothing, nothing, 0.0, 0.0)
     if refiner is None:
         return support
 
+    # The network is slow, and a sample shows whether it is needed: in a clean scan, it only judges lonely points.
+    lonely = gaps[:, 2] > min(LONELY * np.median(gaps[:, 2]), LONELIEST)
+    sample = np.arange(len(points)) % (len(points) // SAMPLED + 1) == 0
+    for rows in (np.flatnonzero(sample | lonely), np.arange(len(points))):
+        patches = cut_patches(points, rows)
+        refinement = _refined(refiner, patches)
+        move, normal, logit = (values[0].cpu().numpy().astype(np.float64) for values in refinement[:3])
+        off_surface, stray = np.abs(np.einsum("pi,pi->p", move, normal)), nothing.copy()
+        stray[rows] = logit > tuning.stray
+        if stray.mean() > MOST_STRAYS:
+            stray[rows] = logit > np.quantile(logit, 1 - MOST_STRAYS * len(points) / len(rows))
+        typical = (sample & ~stray)[rows]
+        if (quiet := np.median(off_surface[typical]) < tuning.quiet) or len(rows) == len(points):
+            break
+
+    support = replace(support, stray=stray, error=_gauged(refiner, points[~stray], refinement))
+    if quiet:
+        return support
+    noise = 1.48 * float(np.median((off_surface * patches.radii)[typical]))
+    denoised = points + np.einsum("pi,pij->pj", move, patches.axes) * patches.radii[:, None]
+    normals = np.einsum("pi,pij->pj", normal, patches.axes)
+    return replace(support, denoised=denoised, normals=normals, noise=noise, error=max(support.error, noise))
+
+
+def _gauged(refiner: Refiner, points: np.ndarray, fine: Refinement) -> float:
+    """The size of the (N, 3) points' errors; 0 if the network cannot tell.
+
+    Neighbouring pixels of a camera err alike, which shows only in the wider patches of a sample. But in those, the
+    two sides of a thin wall look like noise too, so the `fine` patches' verdict sets a limit.
+    """
+    if fine.log_noise is None:
+        return 0.0
+    sample = points[np.linspace(0, len(points), min(GAUGED, len(points)), endpoint=False).astype(int)]
+    log_noise = _refined(refiner, cut_patches(sample, slice(None, None, 3))).log_noise
+    assert log_noise is not None
+    return min(float(log_noise.exp()), WIDER * float(fine.log_noise.exp())) * float(np.sqrt(sample.var(axis=0).sum()))
+
+
+def _refined(refiner: Refiner, patches: Patches) -> Refinement:
     device = next(refiner.parameters()).device
     shapes, sizes = (torch.from_numpy(array)[None].to(device) for array in (patches.points, patches.sizes))
     parts = zip(shapes.split(CHUNK, dim=1), sizes.split(CHUNK, dim=1), strict=True)
-    refinement = refiner.decide(torch.cat([refiner.describe(*part) for part in parts], dim=1))
-    move, normal, logit = (values[0].cpu().numpy().astype(np.float64) for values in refinement)
+    return refiner.decide(torch.cat([refiner.describe(*part) for part in parts], dim=1))
 
-    stray = logit > max(tuning.stray, np.quantile(logit, 1 - MOST_STRAYS))
-    support = replace(support, normals=np.einsum("pi,pij->pj", normal, patches.axes), stray=stray)
-    off_surface = np.abs(np.einsum("pi,pi->p", move, normal))[~stray]
-    if np.median(off_surface) < tuning.quiet:
+
+def below(support: Support, ground: np.ndarray | None) -> Support:
+    """The support, with the points under the ground marked as foreign."""
+    if ground is None:
         return support
-    denoised = points + np.einsum("pi,pij->pj", move, patches.axes) * patches.radii[:, None]
-    return replace(support, denoised=denoised, noise=1.48 * float(np.median(off_surface * patches.radii[~stray])))
+    return replace(support, foreign=support.foreign | (support.denoised @ ground[:3] + ground[3] < -BELOW_GROUND))
 
 
-def without_bleed(support: Support, ground: np.ndarray | None) -> Support:
-    """Mark what a loose mask took from the background, before it can sway the networks' frame."""
-    foreign = np.zeros_like(support.foreign)
-    if ground is not None:
-        foreign = support.denoised @ ground[:3] + ground[3] < -BELOW_GROUND
-    rest = ~(support.stray | foreign)
-    if rest.sum() > PATCH_POINTS:
-        foreign[rest] = detached(support.denoised[rest])
-    return replace(support, foreign=foreign)
+class Bleed(NamedTuple):
+    """The small, open pieces apart from the rest of the support, such as a loose mask takes from the background."""
+
+    labels: np.ndarray  # (S,): each point's piece, or -1
+    far: np.ndarray  # (S,) bool: so far off that it would sway the networks' frame
+
+    @classmethod
+    def of(cls, support: Support) -> "Bleed":
+        labels, far = np.full(len(support.stray), -1), np.zeros(len(support.stray), bool)
+        if len(rows := np.flatnonzero(support.kept)) > PATCH_POINTS:
+            points = support.denoised[rows]
+            own = pieces(points, CAMERA_LINK if (camera := support.error > CAMERA_ERROR) else LINK)
+            far[rows] = detached(points, None if camera else own)
+            # A depth camera also leaves sparse streaks at outlines. In a cleaner scan, such a piece is a thin part.
+            small = camera & (np.bincount(own)[own] < SMALL * len(rows))
+            labels[rows] = np.where(far[rows] | (small & (small.mean() < 0.5)), own, -1)
+        for label in np.flatnonzero(np.bincount(labels + 1)[1:] >= FEWEST_ENCLOSING):
+            if encloses(support.measured[labels == label], support.error):
+                labels[labels == label] = -1
+        return cls(labels, far & (labels >= 0))
+
+    def dropped_from(self, support: Support, field: Field) -> Support:
+        """The support, with the pieces marked as foreign that the predicted object does not pass through."""
+        rows, foreign = np.flatnonzero(self.labels >= 0), support.foreign.copy()
+        labels = self.labels[rows]
+        passed = np.bincount(labels, field.distance_at(support.denoised[rows]) < PASSING)
+        foreign[rows] |= (passed < 0.5 * np.bincount(labels))[labels]
+        return replace(support, foreign=foreign)
 
 
-def assessed(support: Support, guess: Guess, tuning: Tuning, straighten: bool) -> Support:
-    """The support with the network's verdict on the points that it was given, which are the kept ones."""
+def assessed(support: Support, rows: np.ndarray, guess: Guess, least_foreign: float, straighten: bool) -> Support:
+    """The support with the network's verdict on the `rows` that it was given."""
     if guess.foreign is None or guess.shift is None:
         return support
     foreign, shift = support.foreign.copy(), np.zeros_like(support.shift)
-    foreign[support.kept] = guess.foreign > max(tuning.foreign, np.quantile(guess.foreign, 1 - MOST_FOREIGN))
+    foreign[rows] = guess.foreign > max(least_foreign, np.quantile(guess.foreign, 1 - MOST_FOREIGN))
     if straighten:
-        shift[support.kept] = guess.shift
+        shift[rows] = guess.shift
     return replace(support, foreign=foreign, shift=shift)
 
 

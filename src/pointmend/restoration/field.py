@@ -1,6 +1,6 @@
 """Reading the surface stage's signed distance field onto a lattice, from coarse to fine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -11,19 +11,27 @@ from scipy.special import expit
 from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, input_frame
 from pointmend.geometry.hints import Hints
-from pointmend.geometry.lattice import Lattice, doubled
+from pointmend.geometry.lattice import Lattice, doubled, least_around
+from pointmend.geometry.surface import unit
 from pointmend.layers.hints import SCAN_POINTS, padded
 from pointmend.models.prediction import SKIN
 from pointmend.models.surface import SurfaceNet
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
 from pointmend.restoration.predict import Pass, as_tensor, hint_tensors
+from pointmend.weights.card import Tuning
 
 PRIOR_POINTS = 1080  # what the surface stage is trained on
 FRAME_POINTS = 512
-NODES = 450_000  # of the finest lattice
-FINEST = 0.012  # the smallest cell, in the object's radius
-MARGIN = 0.08  # around the scan and the prior, in the object's radius
-FARTHEST_GROUND = 2.0  # in radii: the lattice reaches down to a ground that is no farther from the scan
+NODES = 400_000  # of the finest lattice
+
+# In the object's radius.
+FINEST = 0.012  # the smallest cell
+SURE = 0.05  # the prior's expected error, up to which the field is not smoothed
+DEEPEST = 0.03  # a valley is deepened by no more than this
+FADE = 0.1  # over this distance from the scan, those corrections fade in
+MARGIN = 0.08  # around the scan and the prior
+FARTHEST_GROUND = 4.0  # the lattice reaches down to a ground that is no farther from the scan
+
 FITTED = 1.5  # in cells: nearer to the scan than this, the fit to its points decides the finest nodes
 CHUNK = 4096  # places that stay in the CPU's cache together
 
@@ -43,18 +51,18 @@ class Field:
         return self.lattice.at(self.distances, points)
 
     def confidence_at(self, points: np.ndarray) -> np.ndarray:
-        """(N,): `near` as a probability, before the model's `sharpness`."""
+        """(N,): `near` as a probability."""
         return expit(self.coarse.at(self.near, points))
 
 
 def adapted(run: Pass, hints: Hints) -> Pass:
     """Another network's points, at the size and in the frame that the surface stage expects."""
     frame, rows = input_frame(run.even[:FRAME_POINTS]), farthest_points(run.points, PRIOR_POINTS)
-    return Pass(frame, run.even, run.points[rows], run.error[rows], hints.arrays(frame, run.even))
+    return Pass(frame, run.even, run.points[rows], run.error[rows], hints.arrays(frame, run.even), run.marks)
 
 
-def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints: Hints) -> Field:
-    """The mean of the passes' fields, on a lattice that also covers the (N, 3) scan."""
+def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints: Hints, tuning: Tuning) -> Field:
+    """The mean of the passes' fields, calibrated, on a lattice that also covers the (N, 3) scan."""
     reader = _Reader(network, passes)
     coarsest = _lattice_around(passes, scan, hints, reader.radius)
     everywhere = np.ones(coarsest.shape, bool)
@@ -69,14 +77,30 @@ def read_field(network: SurfaceNet, passes: list[Pass], scan: np.ndarray, hints:
     distances[band], near[band] = reader(coarse.places(band))
 
     # Interpolation is enough where the object is thick, but would fill the valley of a sheet or a strut.
-    lattice, thin = coarse.finer(), ndimage.minimum_filter(distances, 3) > -0.3 * coarse.cell
+    lattice, thin = coarse.finer(), least_around(distances) > -0.3 * coarse.cell
     distances = doubled(distances)
     for axis in range(3):
         thin = thin.take(np.arange(lattice.shape[axis]) // 2, axis)
     band = _new_nodes(thin & (distances < 1.1 * lattice.cell))
     band[band] = nearest_neighbors(lattice.places(band), scan, 1)[1][:, 0] > FITTED * lattice.cell
     distances[band] = reader(lattice.places(band))[0]
-    return Field(lattice, distances, coarse, near, doubt, reader.radius)
+    field = Field(lattice, distances, coarse, near, doubt, reader.radius)
+    level = tuning.level if hints.surroundings is None else tuning.scene_level
+    return replace(field, distances=calibrated(field, scan, level), near=tuning.sharpness * near)
+
+
+def calibrated(field: Field, scan: np.ndarray, level: float) -> np.ndarray:
+    """The distances, corrected away from the scan: an unsure field is rough, shrinks, and loses its thin parts."""
+    coarse = field.distances[::2, ::2, ::2]
+    doubt = np.clip(field.doubt / field.radius / SURE - 1, 0, 1)
+    smooth = coarse + (ndimage.gaussian_filter(coarse, 1.0, truncate=2) - coarse) * doubt
+    # A valley that nearly reaches zero, where surface is likely, is a sheet or a strut whose place is unsure.
+    likely = np.clip(2 - 2 * least_around(-field.near), 0, 1)
+    shortfall = least_around(least_around(smooth)).clip(0, DEEPEST * field.radius)
+    change = smooth - coarse - level * field.radius - ndimage.uniform_filter(likely * shortfall, 3)
+
+    gaps = (ndimage.distance_transform_edt(~field.coarse.nearest_to(scan)) - 1) * field.coarse.cell
+    return field.distances + doubled((change * np.clip(gaps / (FADE * field.radius), 0, 1)).astype(np.float32))
 
 
 def _new_nodes(chosen: np.ndarray) -> np.ndarray:
@@ -85,8 +109,16 @@ def _new_nodes(chosen: np.ndarray) -> np.ndarray:
 
 
 def _lattice_around(passes: list[Pass], scan: np.ndarray, hints: Hints, radius: float) -> Lattice:
-    """The lattice to read first, along the first pass's axes. It is refined twice."""
+    """The lattice to read first, along the first pass's axes. It is refined twice.
+
+    With a ground, the last axis points up, and a layer of nodes lies in that plane. So a base comes out exactly flat.
+    """
     axes = passes[0].frame.axes
+    if hints.ground is not None:
+        up = hints.ground[:3]
+        level = axes[np.abs(axes @ up).argmin()]
+        level = unit(level - (level @ up) * up)
+        axes = np.stack([level, np.cross(up, level), up])
     clouds = [scan @ axes.T, *(np.quantile(run.points @ axes.T, [0.004, 0.996], axis=0) for run in passes)]
     if hints.box is not None:
         clouds.append((hints.box.centre + np.array([*product((-1, 1), repeat=3)]) @ hints.box.half_edges) @ axes.T)
@@ -98,8 +130,12 @@ def _lattice_around(passes: list[Pass], scan: np.ndarray, hints: Hints, radius: 
     along = np.concatenate(clouds)
     low, high = along.min(axis=0) - MARGIN * radius, along.max(axis=0) + MARGIN * radius
     cell = 4 * max(float(np.prod(high - low) / NODES) ** (1 / 3), FINEST * radius)
-    x, y, z = np.maximum(np.ceil((high - low) / cell).astype(int) + 1, 4).tolist()
-    first = (low + high - cell * (np.array([x, y, z]) - 1)) / 2
+    counts = np.maximum(np.ceil((high - low) / cell).astype(int) + 1, 4)
+    first = (low + high - cell * (counts - 1)) / 2
+    if hints.ground is not None:
+        first[2] = max(np.floor((low[2] + hints.ground[3]) / cell * 4), -1) * cell / 4 - hints.ground[3]
+        counts[2] = max(np.ceil((high[2] - first[2]) / cell) + 1, 4)
+    x, y, z = counts.tolist()
     return Lattice(Frame(first @ axes, cell, axes), (x, y, z))
 
 
@@ -114,7 +150,9 @@ class _Reader:
             [np.log(run.error / run.frame.scale) for run in passes],
         )
         scan, prior, log_error = (as_tensor(np.stack(arrays), self.device) for arrays in inputs)
-        self.encoding = network.encode(scan, prior, log_error, hint_tensors([run.hints for run in passes], self.device))
+        marks = as_tensor(np.stack([run.marks for run in passes]), self.device)
+        hints = hint_tensors([run.hints for run in passes], self.device)
+        self.encoding = network.encode(scan, prior, log_error, hints, marks if marks.any() else None)
         self.radii = self.encoding.radius.flatten().cpu().numpy() * [frame.scale for frame in self.frames]
         self.radius = float(self.radii.mean())
 

@@ -15,6 +15,7 @@ from pointmend.restoration.scan import chunks
 BORROWED = ("color", "alpha", "intensity", "classification", "nir", "gps_time", "point_source_id", "scanner_channel")
 SPLAT = re.compile(r"(f_dc|f_rest|scale|rot)_\d+|opacity")  # and these, in a cloud of Gaussian splats
 ONES = ("return_number", "number_of_returns", "synthetic")  # in LAS, a new point is return 1 of 1, and synthetic
+OURS = {"normal", "origin", "confidence", *ONES}
 MOST_LENDERS = 100_000
 NEAR = 0.04  # in working coordinates: a new point this near to a measured one is on the same surface
 
@@ -22,7 +23,7 @@ NEAR = 0.04  # in working coordinates: a new point this near to a measured one i
 def merge(measured: PointCloud, moved: np.ndarray | None, new: NewPoints, frame: Frame) -> PointCloud:
     """The measured points, of which `moved` marks the corrected ones, followed by the new points.
 
-    Without `moved`, the new points alone, as the vertices of a mesh: they have only the attributes that they borrow.
+    Without `moved`, the new points alone, as the vertices of a mesh.
     """
     attributes = _marked(measured.attributes, np.zeros(len(measured), bool) if moved is None else moved)
     added = {name: np.zeros((len(new.points), *values.shape[1:]), values.dtype) for name, values in attributes.items()}
@@ -31,7 +32,8 @@ def merge(measured: PointCloud, moved: np.ndarray | None, new: NewPoints, frame:
     for name in attributes.keys() & ONES:
         added[name][:] = 1
     splat = [name for name in attributes if SPLAT.fullmatch(name)] if attributes.keys() & {"f_dc_0", "rot_0"} else []
-    borrowed = attributes.keys() & {*BORROWED, *splat}
+    # A mesh's vertices stand for the measured points, so they take everything that those had.
+    borrowed = attributes.keys() - OURS if moved is None else attributes.keys() & {*BORROWED, *splat}
     if len(new.points) and len(measured) and (borrowed or "normal" in attributes):
         lenders = np.arange(0, len(measured), len(measured) // MOST_LENDERS + 1)
         places = frame.enter(measured.positions[lenders])
@@ -47,8 +49,7 @@ def merge(measured: PointCloud, moved: np.ndarray | None, new: NewPoints, frame:
             added["normal"][:] = -new.normals if inwards else new.normals
     metadata = {key: value for key, value in measured.metadata.items() if key not in ("grid", "pixels")}
     if moved is None:
-        kept = {name: added[name] for name in added if name in {*borrowed, "normal", "origin", "confidence"}}
-        return PointCloud(frame.leave(new.points), kept, metadata=metadata)
+        return PointCloud(frame.leave(new.points), added, metadata=metadata)
     positions = np.concatenate([measured.positions, *map(frame.leave, chunks(new.points))])
     joined = {name: np.concatenate([attributes[name], added[name]]) for name in attributes}
     return PointCloud(positions, joined, metadata=metadata)

@@ -32,7 +32,11 @@ class Options:
     sensor: np.ndarray | None = None  # (3,)
     ground: np.ndarray | Literal["auto"] | None = None  # (4,), with a unit normal
     straighten: bool = False
-    surroundings: np.ndarray | None = None  # (M, 3): what else the sensor saw. Scenes supply it
+    sheet: bool = False
+    occluded: bool = False
+    sensor_from_file: bool = False  # so it is ignored, and not refused, if it contradicts the scan
+    in_scene: bool = False  # the object was cut from a sensor's frame, and its box comes from a detector
+    surroundings: np.ndarray | None = None  # (M, 3): what else that sensor saw
 
     @classmethod
     def checked(cls, **given: Any) -> "Options":

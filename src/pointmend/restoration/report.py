@@ -10,7 +10,7 @@ from pointmend.meshing.box import oriented_box
 from pointmend.meshing.measures import lengths, volume
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.clutter import scene_warning
-from pointmend.restoration.solve import Solution
+from pointmend.restoration.infer import Inference
 
 FAR = 0.12  # in working coordinates
 REACH_SAMPLES = 4096
@@ -57,13 +57,13 @@ class Report:
             reach = nearest_neighbors(new[:: len(new) // REACH_SAMPLES + 1], measured, 1)[1]
             self.mean_reach, self.largest_reach = scale * float(reach.mean()), scale * float(reach.max())
 
-    def measure_corrections(self, solution: Solution, stays: np.ndarray, moves: np.ndarray) -> None:
+    def measure_corrections(self, inference: Inference, stays: np.ndarray, moves: np.ndarray) -> None:
         """`stays` (N,) marks the points that were not dropped, and `moves` are lengths in working coordinates."""
-        scan, support, moves = solution.scan, solution.support, moves[moves > 0] * solution.scan.frame.scale
+        scan, support, moves = inference.scan, inference.support, moves[moves > 0] * inference.scan.frame.scale
         self.dropped, self.corrected = len(stays) - int(stays.sum()), len(moves)
         if len(moves):
             self.mean_move, self.largest_move = float(moves.mean()), float(moves.max())
-        gaps = nearest_neighbors(support.corrected[support.kept][::4], solution.guess.points, 1)[1]
+        gaps = nearest_neighbors(support.corrected[support.kept][::4], inference.guess.points, 1)[1]
         self.unexplained = float(np.mean(gaps > FAR))
 
         if warning := scene_warning(support.corrected[~support.stray], self.unexplained, scan.frame.enter(np.zeros(3))):

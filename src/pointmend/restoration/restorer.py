@@ -10,9 +10,9 @@ import torch
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.models.network import Network
+from pointmend.restoration.infer import Model, shipped
 from pointmend.restoration.options import Options
 from pointmend.restoration.results import restored
-from pointmend.restoration.solve import Model, shipped
 from pointmend.weights.card import ModelCard
 from pointmend.weights.files import DEFAULT_MODEL
 from pointmend.weights.loading import load_for_inference
@@ -45,6 +45,8 @@ class Restorer:
         sensor: Sequence[float] | None = None,
         ground: Sequence[float] | str | None = None,
         straighten: bool = False,
+        sheet: bool = False,
+        occluded: bool = False,
     ) -> PointCloud:
         """Restore a scan of one object, in its own coordinates.
 
@@ -64,6 +66,8 @@ class Restorer:
             ground: The plane (a, b, c, d) that the object stands on, where ax + by + cz + d >= 0; or "auto" for the
                 plane of the scan's open underside.
             straighten: The scan is distorted: move its points onto the predicted surface.
+            sheet: An open surface is a thin wall, and not the skin of a solid.
+            occluded: Something else stands in front of the object, and is dropped.
 
         Returns:
             The measured points that stay and then the new ones, or a mesh, with the attributes `origin` and
@@ -71,7 +75,8 @@ class Restorer:
         """
         size = {"points": points, "mesh": mesh, "faces": faces, "min_confidence": min_confidence}
         hints = {"box": box, "up": up, "guide": guide, "sensor": sensor, "ground": ground, "straighten": straighten}
-        return self._restore(cloud, Options.checked(keep_measured=keep_measured, **size, **hints))
+        kind = {"keep_measured": keep_measured, "sheet": sheet, "occluded": occluded}
+        return self._restore(cloud, Options.checked(**size, **hints, **kind))
 
     @torch.inference_mode()
     def _restore(self, cloud: PointCloud | np.ndarray, options: Options) -> PointCloud:

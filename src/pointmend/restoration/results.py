@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
@@ -18,16 +17,26 @@ from pointmend.meshing.simplify import simplify
 from pointmend.models.prediction import NEAR
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.carry import carry, thinned
-from pointmend.restoration.dense import DENSE, with_detail
+from pointmend.restoration.evidence import Evidence
 from pointmend.restoration.generate import MOST_NEW, NewPoints, sample, wanted_points
+from pointmend.restoration.infer import Inference, Model, infer
 from pointmend.restoration.merge import merge
 from pointmend.restoration.options import Options
 from pointmend.restoration.report import Report
-from pointmend.restoration.scan import FEWEST_IN_BOX, FEWEST_POINTS, Scan, as_cloud
-from pointmend.restoration.solve import Model, Solution, solve
+from pointmend.restoration.scan import (
+    FEWEST_IN_BOX,
+    FEWEST_POINTS,
+    MESH_POINTS,
+    Scan,
+    as_cloud,
+    chunks,
+    rounded,
+    spatial_hash,
+)
 from pointmend.restoration.surface import Surface, surface_of
 
 PATCH_ERROR = 0.15  # a faired patch's expected error, over its distance from the rim
+MOST_MESHED = 1_500_000  # points
 
 
 def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> PointCloud:
@@ -36,7 +45,7 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
     check_lengths(source)
     is_mesh = has_faces(source) and bool(np.isfinite(source.positions).all())
     if options.sensor is None and "sensor" in source.metadata:
-        options = replace(options, sensor=np.asarray(source.metadata["sensor"], float))
+        options = replace(options, sensor=np.asarray(source.metadata["sensor"], float), sensor_from_file=True)
     if is_mesh and isinstance(options.ground, str):
         options = replace(options, ground=find_ground(source))
     if options.keep_measured and options.mesh and not is_mesh:
@@ -45,17 +54,20 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
         )
 
     @functools.cache
-    def solution() -> Solution:
-        return solve(model, Scan.of(source, FEWEST_POINTS if options.box is None else FEWEST_IN_BOX), options)
+    def inference() -> Inference:
+        return infer(model, Scan.of(source, FEWEST_POINTS if options.box is None else FEWEST_IN_BOX), options)
 
     report = Report(
         read=len(source), ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None
     )
     result = None
     if options.mesh and is_mesh and not options.straighten and options.guide is None:
-        result = _mended(source, solution, options, report)
+        result = _mended(source, inference, options, report)
     if result is None:
-        result = _from_field(source if is_mesh else None, solution(), options, report)
+        result = _from_field(source if is_mesh else None, inference(), options, report)
+        if inference().hints.sensor is None:  # the file's contradicted the scan
+            options = replace(options, sensor=None)
+            result.metadata.pop("sensor", None)
     if options.faces is not None:
         result = simplify(result, options.faces)
     if result.faces is not None:
@@ -70,24 +82,24 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
     return result
 
 
-def _from_field(mesh: PointCloud | None, solution: Solution, options: Options, report: Report) -> PointCloud:
+def _from_field(mesh: PointCloud | None, inference: Inference, options: Options, report: Report) -> PointCloud:
     """Points or a new mesh. `mesh` is the input if it is one, and the scan is then a sample of it."""
-    scan, hints = solution.scan, solution.hints
+    scan, hints = inference.scan, inference.hints
     if hints.ground is not None and report.ground is None:
         report.ground = scan.frame.leave_plane(hints.ground).tolist()
-    surface = surface_of(solution)
-    stays, moves = (np.ones(len(scan.cloud), bool), None) if options.keep_measured else carry(scan, solution.support)
-    report.measure_corrections(solution, stays, np.zeros(0) if moves is None else np.linalg.norm(moves[stays], axis=1))
+    stays, moves = (np.ones(len(scan.cloud), bool), None) if options.keep_measured else carry(scan, inference.support)
+    report.measure_corrections(inference, stays, np.zeros(0) if moves is None else np.linalg.norm(moves[stays], axis=1))
     if mesh is not None and options.keep_measured:
         scan, stays = replace(scan, cloud=mesh[:]), np.ones(len(mesh), bool)
     report.read, report.non_finite = len(scan.cloud) + scan.non_finite, scan.non_finite
+    dense = None
+    # A sensor's frame is dense too, but its detail is mostly noise, and its objects are wanted quickly.
+    if options.mesh and stays.sum() >= MESH_POINTS and not options.in_scene:
+        # Denoising works at the support's coarse scale, and would smooth the detail away.
+        dense = _shuffled(_corrected(scan, stays, moves if inference.support.shift.any() else None)[0].positions, scan)
+    surface = surface_of(Evidence.of(inference.support, inference.field, hints, dense))
     if options.mesh:
         measured = _corrected(scan, stays, moves)[0]
-        # A sensor's frame is dense too, but its detail is mostly noise, and its objects are wanted quickly.
-        if len(measured) >= DENSE and options.surroundings is None:
-            # Denoising works at the support's coarse scale, and would smooth the detail away.
-            dense = measured if solution.support.shift.any() else _corrected(scan, stays, None)[0]
-            surface = with_detail(surface, dense, scan.frame, hints)
         return _new_mesh(scan, surface, measured, moves is not None, report)
 
     if options.keep_measured and options.points is not None and options.points < len(stays):
@@ -104,6 +116,12 @@ def _from_field(mesh: PointCloud | None, solution: Solution, options: Options, r
     report.measure_reach(new.points, scan.support, scan.frame.scale)
     report.measure_solid(scan.frame.leave(surface.vertices), surface.faces, surface.invented)
     return merge(measured, moved, new, scan.frame)
+
+
+def _shuffled(positions: np.ndarray, scan: Scan) -> np.ndarray:
+    """The (N, 3) points in working coordinates, ordered by a hash of their places, so that row order has no say."""
+    keys = np.concatenate([spatial_hash(64 * scan.frame.enter(part)) for part in chunks(positions)])
+    return rounded(scan.frame.enter(positions[np.argsort(keys)[:MOST_MESHED]]))
 
 
 def _corrected(scan: Scan, stays: np.ndarray, moves: np.ndarray | None) -> tuple[PointCloud, np.ndarray]:
@@ -127,13 +145,13 @@ def _new_mesh(scan: Scan, surface: Surface, measured: PointCloud, moved: bool, r
 
 
 def _mended(
-    source: PointCloud, solution: Callable[[], Solution], options: Options, report: Report
+    source: PointCloud, inference: Callable[[], Inference], options: Options, report: Report
 ) -> PointCloud | None:
     """The mesh with patches in its holes; None, with a warning, if that gives no solid."""
-    predicted: list[Solution] = []
+    predicted: list[Inference] = []
 
     def distances() -> Callable[[np.ndarray], np.ndarray]:
-        predicted.append(solution())
+        predicted.append(inference())
         frame, field = predicted[0].scan.frame, predicted[0].field
         return lambda points: frame.scale * field.distance_at(frame.enter(points))
 
@@ -152,9 +170,7 @@ def _mended(
         errors = PATCH_ERROR * nearest_neighbors(new, old, 1)[1][:, 0] / (Extent.of(old).size / 2)
         confidence[count:] = 1 - np.exp(-NEAR / np.maximum(errors, 1e-9))
         for own in predicted:
-            confidence[count:] = expit(
-                own.tuning.sharpness * own.field.coarse.at(own.field.near, own.scan.frame.enter(new))
-            )
+            confidence[count:] = own.field.confidence_at(own.scan.frame.enter(new))
     report.dropped = len(source) - count
     report.measure_reach(new, old)
     return PointCloud(solid.positions, attributes, faces=solid.faces, metadata=dict(solid.metadata))

@@ -16,6 +16,7 @@ from pointmend.geometry.frame import Frame
 from pointmend.geometry.surface import has_faces
 from pointmend.geometry.visibility import visible_surface
 from pointmend.io import MOST_POINTS
+from pointmend.io.columns import unit_normals
 from pointmend.ops.arrays import nearest_neighbors
 
 FEWEST_POINTS = 50
@@ -44,6 +45,7 @@ class Scan:
         cloud: The finite points, in the user's coordinates and order.
         frame: Working coordinates, in which nine tenths of the surface lie within 1 of the origin.
         support: (S, 3) in working coordinates, about evenly spread.
+        normals: (S, 3) the scan's own at the support, if it has any.
         probes: (P,) rows of `cloud`, as if picked at random.
         areas: (P,) the surface that each probe stands for, on any scale; 0 for those that lie on none.
         non_finite: How many points were left out of `cloud`.
@@ -52,6 +54,7 @@ class Scan:
     cloud: PointCloud
     frame: Frame
     support: np.ndarray
+    normals: np.ndarray | None
     probes: np.ndarray
     areas: np.ndarray
     non_finite: int
@@ -75,10 +78,11 @@ class Scan:
             frame = _frame_around(positions[_lowest(positions, frame, keys / odds, count)])
             keys = _keys(positions, frame) / odds
         far = np.concatenate([np.linalg.norm(frame.enter(part), axis=1) > FARTHEST for part in chunks(positions)])
-        support = rounded(frame.enter(positions[_lowest(positions, frame, np.where(far, np.inf, keys), count)]))
+        rows = np.flatnonzero(valid)[_lowest(positions, frame, np.where(far, np.inf, keys), count)]
+        support, normals = rounded(frame.enter(cloud.positions[rows])), unit_normals(cloud[rows])
         if len(support) < fewest * 0.9:
             raise PointmendError(f"only {len(support)} distinct points; restoring needs at least {fewest}")
-        return cls(cloud, frame, support, np.flatnonzero(valid)[probes], areas * on_surface, non_finite)
+        return cls(cloud, frame, support, normals, np.flatnonzero(valid)[probes], areas * on_surface, non_finite)
 
 
 def chunks(rows: np.ndarray) -> list[np.ndarray]:

@@ -1,154 +1,131 @@
-"""The networks' part of a restoration: from a scan to its corrected support and the predicted field."""
+"""One signed distance field from all the evidence.
 
-import functools
-from dataclasses import dataclass, replace
+Far from the scan the field is the model's, as far as the hints allow. The points' disagreement with it spreads as far
+as the model is in doubt, and within a cell or two of them they count by their accuracy. A dense scan goes through the
+same solve again on finer lattices, each time with the last result in the model's place.
+
+Distances are at a lattice's nodes, in its cells, and negative inside.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from pointmend.cloud import PointCloud
-from pointmend.errors import PointmendError
-from pointmend.geometry.frame import Frame
-from pointmend.geometry.hints import Hints
-from pointmend.meshing.fit import Discs
-from pointmend.meshing.ground import find_ground
-from pointmend.models.network import Network
-from pointmend.restoration.correct import Support, assessed, denoise, moved_onto, without_bleed
-from pointmend.restoration.field import Field, adapted, read_field
-from pointmend.restoration.options import Options, box_in, frame_from_box, frame_from_whole
-from pointmend.restoration.predict import Guess, predict
-from pointmend.restoration.scan import Scan, rounded
-from pointmend.weights.card import ModelCard, Tuning
-from pointmend.weights.files import DEFAULT_MODEL
-from pointmend.weights.loading import load_for_inference
+from pointmend.geometry.lattice import Lattice, doubled, least_around
+from pointmend.geometry.volume import disc_distances
+from pointmend.meshing.implicit import screened_diffusion, surfel_distances, voted_sides
+from pointmend.meshing.measures import dots
+from pointmend.meshing.surfels import Surfels, cell_means, resolution
+from pointmend.meshing.thin import VALLEY, despeckle, lift_of
+from pointmend.restoration.contact import cut_at_box, cut_at_ground, reach_planes
+from pointmend.restoration.evidence import Evidence
 
-BESIDE_BOX = 0.25  # in working coordinates: half the scan must lie this near to the box
+# In cells.
+BAND = 1.8  # around a surfel, in which it has a say
+MISSED = 2.5  # a surfel that lies farther from the model's surface is on a part that the model lacks
+MODEL_ERROR = 0.25  # on measured surface: points with errors of this size count as much as the model
+BACKED = 0.4  # a surfel has solid behind it if a node beside it is this deep inside
 
-
-class Model(NamedTuple):
-    network: Network
-    card: ModelCard
+REACH = 3.0  # a correction spreads over this many times the model's expected error
+POINT_WEIGHT = 16.0  # of the points in a cell, against the correction's smoothness
+SWEEPS = 12
+MOST_NODES = 32_000_000
 
 
-@functools.cache
-def shipped() -> Model:
-    return Model(*load_for_inference(DEFAULT_MODEL))
+class Solved(NamedTuple):
+    lattice: Lattice
+    distances: np.ndarray
+    lift: np.ndarray  # at the nodes: how far thin parts are swollen, so that the lattice can hold them
+    surfels: Surfels  # of the finest lattice
+    sides: np.ndarray  # (S,): see `surfel_distances`
+    error: float  # of those surfels, in cells
 
 
-@dataclass(frozen=True)
-class Solution:
-    """All in the scan's working coordinates."""
+def solve(evidence: Evidence) -> Solved:
+    field, surfels, error, dense = evidence.field, evidence.surfels, evidence.error, evidence.dense
+    lattice, distances = field.lattice, field.distances / np.float32(field.lattice.cell)
+    reach_planes(lattice, distances, evidence)
+    reach = REACH * field.doubt / field.coarse.cell + 0.5
+    distances, sides = _fused(lattice, distances, reach, surfels, error / lattice.cell, evidence)
 
-    scan: Scan
-    support: Support
-    hints: Hints
-    guess: Guess
-    field: Field
-    tuning: Tuning  # of the model whose surface stage made the field
+    side, noise = (np.inf, 0.0) if dense is None else resolution(dense)
+    while dense is not None and lattice.cell > 1.1 * side and 8 * distances.size <= MOST_NODES:
+        reach, lattice = np.full(lattice.shape, 2, np.float32), lattice.finer()
+        means = cell_means(lattice, dense)
+        error = noise * np.sqrt(len(means) / len(dense))
+        surfels = Surfels.of(means, None, error)
+        distances, sides = _fused(lattice, doubled(2 * distances), reach, surfels, error / lattice.cell, evidence)
 
-    @property
-    def discs(self) -> Discs:
-        """The measured surface, after correction."""
-        return Discs.of(self.support.corrected[self.support.kept], self.support.normals[self.support.kept])
-
-
-def solve(model: Model, scan: Scan, options: Options) -> Solution:
-    """Correct the scan and predict the whole object. A model without a surface stage borrows the shipped one's."""
-    network, card = model
-    support = denoise(scan.support, network.refiner, card.tuning)
-    hints = _hints(scan, support, options)
-    support = without_bleed(support, hints.ground)
-    points, guide = support.denoised[support.kept], _guide(scan, options)
-
-    def whole() -> np.ndarray:
-        """Points on the complete object, for what needs its extent before this model has run."""
-        if guide is not None:
-            return np.concatenate([points, guide])
-        return _completion(_cleaned(points) if network.refiner is None else points, replace(hints, box=None))
-
-    if options.box is not None:
-        centre = None
-        if len(options.box) == 3:
-            centre = frame_from_whole("unit-box", whole(), options.up).centre
-            centre = _holding(centre, options.box / (2 * scan.frame.scale), points)
-        box = box_in(scan.frame, options.box, options.up, centre)
-        if (np.abs((points - box.centre) @ box.axes.T) <= box.half_sizes + BESIDE_BOX).all(axis=1).mean() < 0.5:
-            raise PointmendError("most of the scan lies outside the box, which is in the scan's own coordinates")
-        hints = replace(hints, box=replace(box, centre=rounded(box.centre)))
-    frame: Frame | None = None
-    if card.frame != "input":
-        given = hints.box
-        frame = (
-            frame_from_box(card.frame, given, options.up)
-            if given
-            else frame_from_whole(card.frame, whole(), options.up)
-        )
-    guess = predict(network, card, points, hints, frame, guide)
-
-    passes = guess.passes
-    if guide is not None and not options.keep_measured:
-        support = moved_onto(support, guess.points)
-        passes = [replace(run, even=run.even + support.shift_at(run.even)) for run in passes]
-    elif guide is None:
-        straighten = options.straighten or (guess.distorted > card.tuning.distorted and not options.keep_measured)
-        support = assessed(support, guess, card.tuning, straighten)
-    if network.surface is None:
-        (network, card), passes = shipped(), [adapted(run, hints) for run in passes]
-    assert network.surface is not None
-    field = read_field(network.surface, passes, support.corrected[support.kept], hints)
-    if options.straighten:
-        support = support.projected(field)
-    return Solution(scan, support, hints, guess, field, card.tuning)
+    distances -= (lift := lift_of(distances))
+    cut_at_box(lattice, distances, evidence.hints)
+    cut_at_ground(lattice, distances, evidence.hints)
+    despeckle(distances)
+    return Solved(lattice, distances, lift, surfels, sides, error / lattice.cell)
 
 
-def _cleaned(points: np.ndarray) -> np.ndarray:
-    """The (N, 3) points after the shipped patch network. One outlier left among them would set the object's extent."""
-    network, card = shipped()
-    support = denoise(points, network.refiner, card.tuning)
-    return support.denoised[support.kept]
+def _fused(
+    lattice: Lattice, distances: np.ndarray, reach: np.ndarray, surfels: Surfels, error: float, evidence: Evidence
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances after the measurements, whose `error` is in cells; and the surfels' sides.
 
-
-def _completion(points: np.ndarray, hints: Hints) -> np.ndarray:
-    """(M, 3) places on the shipped model's surface for the (N, 3) points, spread evenly by area.
-
-    The prior's own points would not do: they crowd on the scan, and a few scatter far from it.
+    `reach` is on the lattice of every second node, and in its cells: how far a correction spreads.
     """
-    network, card = shipped()
-    assert network.surface is not None
-    field = read_field(network.surface, predict(network, card, points, hints).passes, points, hints)
-    on_surface = np.abs(field.distances) < field.lattice.cell
-    return field.lattice.places(on_surface | field.lattice.nearest_to(points))
+    misses = lattice.at(distances, surfels.points)
+    distances = distances + _spread(lattice, surfels.points[misses < MISSED], -misses[misses < MISSED], reach)
+    if evidence.space is not None:
+        near = distances < 2
+        clearance = evidence.space.clearance(lattice.places(near)) / lattice.cell - 2 * error
+        distances[near] = np.maximum(distances[near], np.minimum(clearance, 2))
+    sides = _fit_band(lattice, distances, surfels, 1 / (1 + (error / MODEL_ERROR) ** 2))
+
+    # What was measured stays. With no solid behind it, it is a sheet or a strut: a valley that just reaches zero.
+    bare = lattice.at(least_around(distances), surfels.points) > min(3 * error - BACKED, 1)
+    outside = lattice.at(distances, surfels.points) > 0.5
+    bare &= outside | (bare[surfels.nearest[:, :10]].mean(axis=1) > 0.5)  # alone, it is a solid's corner
+    if (box := evidence.hints.box) is not None:  # which must not cut the swollen sheet in two
+        surfels = surfels._replace(points=box.nearest_inside(surfels.points, VALLEY * lattice.cell))
+    gaps = _to_discs(lattice, surfels, bare)
+    np.minimum(distances, gaps, out=distances, where=gaps < BAND)
+    return distances, np.where(bare, 0, sides)
 
 
-def _holding(centre: np.ndarray, half_sizes: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The centre nearest to `centre` of an axis-aligned box that holds the (N, 3) points, or else lies inside them."""
-    low, high = np.quantile(points, [0.002, 0.998], axis=0)
-    slack = np.abs(half_sizes - (high - low) / 2)
-    return centre.clip((low + high) / 2 - slack, (low + high) / 2 + slack)
+def _spread(lattice: Lattice, points: np.ndarray, values: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """At the lattice's nodes, a smooth function that takes the (N,) values at the points and fades over `reach`."""
+    nodes = np.rint(lattice.frame.enter(points) / 2).astype(int)
+    nodes = np.ravel_multi_index(tuple(nodes.T), reach.shape, mode="clip")
+    counts, sums = (np.bincount(nodes, each, reach.size).reshape(reach.shape) for each in (None, values))
+    shares = POINT_WEIGHT / (counts + 1)
+    weights, sums = (counts * shares + 1 / reach**2).astype(np.float32), (sums * shares).astype(np.float32)
+    return doubled(screened_diffusion(weights, sums, SWEEPS))
 
 
-def _hints(scan: Scan, support: Support, options: Options) -> Hints:
-    """The hints but the box, in working coordinates."""
-    points, sensor, ground, surroundings = support.denoised[~support.stray], None, None, None
-    if options.sensor is not None:
-        sensor = rounded(scan.frame.enter(options.sensor).clip(-1e9, 1e9))
-        if options.surroundings is not None:
-            surroundings = rounded(scan.frame.enter(options.surroundings))
-    if isinstance(options.ground, str):
-        ground = find_ground(PointCloud(points))
-    elif options.ground is not None:
-        ground = scan.frame.enter_planes(options.ground)
-        ground[3] = rounded(ground[3])
-        if np.mean(points @ ground[:3] + ground[3] > -0.01) < 0.5:
-            raise PointmendError("most of the scan lies below the ground; the object is where Ax + By + Cz + D >= 0")
-    return Hints(sensor, ground, None, surroundings, options.straighten)
+def _fit_band(lattice: Lattice, distances: np.ndarray, surfels: Surfels, weight: float) -> np.ndarray:
+    """Blend the surfels' own distances in around them, in place. Returns their sides, which the field so far tells."""
+    points, normals = surfels.points, surfels.normals
+    front, back = (lattice.at(distances, points + sign * lattice.cell * normals) for sign in (1, -1))
+    lower, higher = np.minimum(front, back), np.maximum(front, back)
+    sides = np.sign(front - back) * np.clip(3 * np.minimum(-lower, higher), 0, 1)
+    sides = voted_sides(sides, points, normals, surfels.nearest)
+    sides = np.sign(sides) * np.clip(4 * np.abs(sides) - 1, 0, 1)
+
+    gaps = _to_discs(lattice, surfels, slice(None))
+    band = gaps < BAND
+    places, gaps = lattice.places(band), gaps[band]
+    own, sure, nearest = surfel_distances(places, surfels, sides * surfels.quality)
+    own, sure = own / lattice.cell, np.clip(2 * sure - 0.5, 0, 1)
+    # A surfel vouches for solid only straight behind it, but for empty space also beside that.
+    sure *= np.where(own > 0.3, 1, np.clip(1.8 - 1.6 * np.sqrt(np.maximum(gaps**2 - own**2, 0)), 0, 1))
+    # With empty space on both its sides it lies on a sheet, from which distances have no sign.
+    on_sheet = np.clip(3 * lower[surfels.nearest[:, :10]].mean(axis=1) + 0.5, 0, 1)[nearest]
+    on_sheet *= np.abs(dots(places - points[nearest], normals[nearest])) / lattice.cell > gaps - 0.4
+    change = sure * (own - distances[band]) + (1 - sure) * on_sheet * (gaps - distances[band])
+    distances[band] += weight * np.clip(BAND - gaps, 0, 1) * change
+    return sides
 
 
-def _guide(scan: Scan, options: Options) -> np.ndarray | None:
-    if options.guide is None:
-        return None
-    try:
-        own = Scan.of(options.guide)
-    except PointmendError as error:
-        raise PointmendError(f"the guide: {error}") from None
-    return scan.frame.enter(own.frame.leave(own.support))
+def _to_discs(lattice: Lattice, surfels: Surfels, rows: np.ndarray | slice) -> np.ndarray:
+    """Each node's distance from the nearest of those surfels, up to BAND."""
+    gaps = np.full(lattice.shape, BAND, np.float32)
+    points, normals = lattice.frame.enter(surfels.points[rows]), surfels.normals[rows] @ lattice.frame.axes.T
+    disc_distances(gaps, np.ones(3), points, normals, np.minimum(surfels.radii[rows] / lattice.cell, 5), BAND)
+    return gaps

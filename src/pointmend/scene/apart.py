@@ -1,4 +1,4 @@
-"""Booleans on restored objects: standing them on the ground behind what hides them, and keeping them apart."""
+"""Keeping restored objects apart."""
 
 from itertools import combinations
 
@@ -6,9 +6,6 @@ import numpy as np
 from manifold3d import Manifold, Mesh64
 
 from pointmend.cloud import Origin, PointCloud
-from pointmend.geometry.planes import heights
-from pointmend.geometry.raycast import look_along
-from pointmend.geometry.space import SeenSpace
 from pointmend.geometry.surface import face_normals
 from pointmend.meshing.box import oriented_box
 from pointmend.meshing.measures import lengths, vertex_normals, volume
@@ -18,39 +15,6 @@ from pointmend.scene.pieces import gaps_to
 CRUMB_VOLUME = 0.02  # of the volume: a smaller piece that a cut leaves is dropped
 VERTEX_GAP = 5e-6  # of the size: the least distance between vertices
 NOTABLE = 0.1  # of the volume: a larger loss gets a warning
-HOVERS = (0.05, 2.0)  # of an object's height: the gaps above its ground that are closed
-
-
-def stood(mesh: PointCloud, scan: np.ndarray, ground: np.ndarray, sensor: np.ndarray, others: np.ndarray) -> PointCloud:
-    """A mesh that ends in mid-air, with its lowest measured cross-section extruded down to the ground.
-
-    That is only done where the (M, 3) other returns hide the space under it. `scan` is (n, 3).
-    """
-    above = heights(mesh.positions, ground)
-    gap, height = above.min(), np.ptp(above)
-    if not HOVERS[0] * height < gap < HOVERS[1] * height:
-        return mesh
-    level = max(gap, float(np.quantile(heights(scan, ground), 0.01))) + 0.1 * height
-    across, centre = look_along(ground[:3])[0], mesh.positions.mean(axis=0)
-    axes, foot = (
-        np.stack([across, np.cross(ground[:3], across), ground[:3]]),
-        centre - heights(centre, ground) * ground[:3],
-    )
-    solid = _solid(mesh)
-    section = solid.transform(np.column_stack([axes, -axes @ foot])).slice(level)
-    if section.is_empty():
-        return mesh
-    # A little narrower than the mesh, so that their walls cross and do not coincide.
-    prism = section.offset(-0.005 * height).simplify(0.002 * height).extrude(level)
-    prism = prism.transform(np.column_stack([axes.T, foot]))
-    corners = np.array(prism.refine_to_length(0.05 * height).to_mesh64().vert_properties)
-    corners = corners[heights(corners, ground) < gap]
-    if not len(corners):
-        return mesh
-    clearance, margin = SeenSpace.of(sensor, scan, others).clearance(corners), 0.05 * height
-    if np.mean(clearance > margin) > 0.03 or np.mean(np.isfinite(clearance) & (clearance < -margin)) < 0.5:
-        return mesh
-    return _as_cut(mesh, solid + prism)
 
 
 def keep_apart(meshes: list[PointCloud], scans: list[np.ndarray]) -> list[PointCloud]:

@@ -21,11 +21,11 @@ from pointmend.io.organized import grid_metadata
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.ops.threads import map_on_cores
 from pointmend.restoration.clutter import SCENE_ADVICE
+from pointmend.restoration.infer import shipped
 from pointmend.restoration.options import Options
 from pointmend.restoration.restorer import Restorer
 from pointmend.restoration.scan import FEWEST_IN_BOX, as_cloud
-from pointmend.restoration.solve import shipped
-from pointmend.scene.apart import keep_apart, stood
+from pointmend.scene.apart import keep_apart
 from pointmend.scene.boxes import from_boxes
 from pointmend.scene.depth import is_depth_shape
 from pointmend.scene.files import as_array, is_path
@@ -148,11 +148,8 @@ def _restore_one(restorer: Restorer, frame: PointCloud, options: Options, scan: 
     report: dict[str, Any] = {"warnings": (), "error": scan.error}
     if scan.error is None:
         try:
-            own = replace(options, box=scan.box, ground=scan.ground, surroundings=scan.surroundings)
+            own = replace(options, box=scan.box, ground=scan.ground, surroundings=scan.surroundings, in_scene=True)
             result = restorer._restore(result, own)
-            if scan.box is None and scan.ground is not None and scan.surroundings is not None:
-                assert options.sensor is not None
-                result = stood(result, frame.positions[scan.rows], scan.ground, options.sensor, scan.surroundings)
             report = result.metadata["report"]
         except PointmendError as error:
             report["error"] = str(error)

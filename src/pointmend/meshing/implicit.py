@@ -1,0 +1,124 @@
+"""The kernels of the solve: orienting surfels, distances to them, and spreading a correction over a lattice."""
+
+import numpy as np
+
+from pointmend.meshing.surfels import Surfels
+from pointmend.ops.arrays import nearest_neighbors
+from pointmend.ops.cpu.jit import compiled
+
+NEAREST = 12
+MOST_FACES = 4
+SAME_FACE = 0.75  # the least cosine between normals on one side of an edge
+STEEPEST = 0.15  # the sine of the slope to a parallel neighbour in the same layer
+VOTES = 3
+AT_ONCE = 1 << 17
+OVERRELAXATION = 1.6
+
+
+def surfel_distances(places: np.ndarray, surfels: Surfels, sides: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For (Q, 3) places near the surfels: their signed distances, from 0 to 1 how sure those are, and the nearest rows.
+
+    This is implicit moving least squares (Kolluri), done apart for the faces of an edge or a wall. `sides` is (S,):
+    1 where a normal surely points outwards, -1 where inwards, and 0 where that is unknown.
+    """
+    found, rows = np.empty((2, len(places)), np.float32), np.empty(len(places), np.int32)
+    for start in range(0, len(places), AT_ONCE):
+        part = slice(start, start + AT_ONCE)
+        nearest, gaps = nearest_neighbors(places[part], surfels.points, NEAREST)
+        found[:, part] = _among_faces(places[part], nearest, gaps, surfels.points, surfels.normals, sides)
+        rows[part] = nearest[:, 0]
+    return found[0], found[1], rows
+
+
+@compiled(fastmath=True)
+def _among_faces(
+    places: np.ndarray,
+    nearest: np.ndarray,
+    gaps: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    sides: np.ndarray,
+) -> np.ndarray:
+    found, trust = np.zeros((2, len(places))), np.empty(MOST_FACES)
+    sums = np.empty((MOST_FACES, 8))  # each face's weight, height, offset and normal
+    for row in range(len(places)):
+        sums[:], trust[:], everything, sure, count = 0, 0, 1e-30, 0.0, 0
+        for slot in range(nearest.shape[1]):
+            j = nearest[row, slot]
+            weight = (1.02 - (gaps[row, slot] / (gaps[row, -1] + 1e-30)) ** 2) ** 3
+            everything, sure, sign = everything + weight, sure + weight * abs(sides[j]), np.sign(sides[j])
+            weight *= abs(sides[j])
+            for face in range(MOST_FACES if weight > 0 else 0):  # a surfel that fits no face starts the next
+                cosine = normals[j, 0] * sums[face, 5] + normals[j, 1] * sums[face, 6] + normals[j, 2] * sums[face, 7]
+                if sign * cosine >= SAME_FACE * sums[face, 0]:
+                    count, trust[face] = max(count, face + 1), max(trust[face], abs(sides[j]))
+                    sums[face, 0] += weight
+                    for axis in range(3):
+                        offset, normal = points[j, axis] - places[row, axis], sign * normals[j, axis]
+                        sums[face, 1] -= weight * offset * normal
+                        sums[face, 2 + axis] += weight * offset
+                        sums[face, 5 + axis] += weight * normal
+                    break
+        for face in range(count):
+            for column in range(1, 8):
+                sums[face, column] /= sums[face, 0]
+        # The solid is the union of what lies behind each face, as far as the faces that this lies behind allow.
+        least = np.inf if count else 0.0
+        for face in range(count):
+            height = sums[face, 1]
+            for other in range(count):
+                ahead = 0.0
+                for axis in range(3):
+                    ahead += (sums[face, 2 + axis] - sums[other, 2 + axis]) * sums[other, 5 + axis]
+                if ahead < 0.1 * gaps[row, -1]:
+                    height += trust[other] ** 2 * max(sums[other, 1] - height, 0.0)
+            least = min(least, height + (trust.max() - trust[face]) * gaps[row, -1])
+        found[0, row], found[1, row] = least, sure / everything
+    return found
+
+
+@compiled(fastmath=True)
+def voted_sides(sides: np.ndarray, points: np.ndarray, normals: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """The surfels' (S,) sides, from -1 to 1, after their (S, K) neighbours have had their say.
+
+    Mirrored in the plane between the two, a normal matches its neighbour's, also around an edge (Xie et al.). But
+    parallel neighbours in another layer are on the wall's other side, and face the other way.
+    """
+    agreement = np.empty(nearest.shape, np.float32)
+    for i in range(len(points)):
+        for slot, j in enumerate(nearest[i]):
+            cosine = own = other = square = 0.0
+            for axis in range(3):
+                way = points[j, axis] - points[i, axis]
+                cosine, square = cosine + normals[i, axis] * normals[j, axis], square + way * way
+                own, other = own + way * normals[i, axis], other + way * normals[j, axis]
+            layered = abs(cosine) > 0.9 and (own + np.sign(cosine) * other) ** 2 > 4 * STEEPEST**2 * square
+            agreement[i, slot] = (-cosine if layered else cosine - 2 * own * other / (square + 1e-30)) ** 3
+    voted = sides
+    for _ in range(VOTES):
+        before, voted = voted, np.empty_like(sides)
+        for i in range(len(points)):
+            total, weight = sides[i], 1.0
+            for slot, j in enumerate(nearest[i]):
+                total, weight = total + agreement[i, slot] * before[j], weight + abs(agreement[i, slot])
+            voted[i] = total / weight
+    return voted
+
+
+@compiled(fastmath=True)
+def screened_diffusion(weights: np.ndarray, sums: np.ndarray, sweeps: int) -> np.ndarray:
+    """The smooth (X, Y, Z) values u that minimise |grad u|² + weights * (u - sums / weights)², by Gauss-Seidel."""
+    x, y, z = weights.shape
+    u = np.zeros((x + 2, y + 2, z + 2), np.float32)
+    for sweep in range(sweeps):
+        for a in range(x):
+            i = a if sweep % 2 else x - 1 - a  # to and fro, so that no side is favoured
+            for b in range(y):
+                j = b if sweep % 2 else y - 1 - b
+                for c in range(z):
+                    k = c if sweep % 2 else z - 1 - c
+                    around = u[i, j + 1, k + 1] + u[i + 2, j + 1, k + 1] + u[i + 1, j, k + 1] + u[i + 1, j + 2, k + 1]
+                    around += u[i + 1, j + 1, k] + u[i + 1, j + 1, k + 2]
+                    step = (around + sums[i, j, k]) / (6 + weights[i, j, k]) - u[i + 1, j + 1, k + 1]
+                    u[i + 1, j + 1, k + 1] += (1 + (OVERRELAXATION - 1) / (1 + weights[i, j, k])) * step
+    return u[1:-1, 1:-1, 1:-1].copy()

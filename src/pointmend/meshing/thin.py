@@ -1,0 +1,52 @@
+"""Parts that are thinner than a cell. Marching cubes would miss them, so they are swollen first and drawn back after.
+
+Distances are at a lattice's nodes, in its cells, and negative inside.
+"""
+
+import numpy as np
+
+from pointmend.geometry.lattice import Lattice, least_around
+from pointmend.geometry.surface import unit
+from pointmend.meshing.measures import neighbor_means, vertex_normals
+
+# In cells.
+LIFT = 0.65  # with this much to either side, a sheet holds a node of every line through it
+VALLEY = 0.55  # the nearest such node is no farther from it
+THINNEST = 0.15  # what a sheet keeps to each side
+
+INNER = (slice(1, -1),) * 3  # a lattice's nodes that have six neighbours, and those neighbours
+BESIDE = [(*INNER[:axis], side, *INNER[axis + 1 :]) for axis in range(3) for side in (slice(-2), slice(2, None))]
+
+
+def lift_of(distances: np.ndarray) -> np.ndarray:
+    """LIFT around the nodes that are near a surface and yet have no node well inside beside them, and 0 elsewhere."""
+    shallow = np.clip(4 * least_around(distances) + 1.5, 0, 1) * (distances < VALLEY)
+    return np.float32(-LIFT) * least_around(-shallow)
+
+
+def despeckle(distances: np.ndarray) -> None:
+    """Fill the pinholes and cut the spikes that are one node wide: no scan resolves them, and they make handles."""
+    for _ in range(2):
+        inside = (distances < 0).view(np.int8)
+        around = sum(inside[side] for side in BESIDE)
+        nodes = np.nonzero(np.where(inside[INNER], around <= 1, around >= 4))
+        mean, sign = sum(distances[side][nodes] for side in BESIDE) / 6, -np.sign(distances[INNER][nodes] + 1e-9)
+        distances[INNER][nodes] = sign * np.maximum(sign * mean, 0.05)
+
+
+def unswelling(
+    lattice: Lattice, distances: np.ndarray, vertices: np.ndarray, faces: np.ndarray, lift: np.ndarray
+) -> np.ndarray:
+    """(V, 3) moves that undo the vertices' (V,) lift, as far as each stays on its own side of its wall."""
+    moves, rows = np.zeros_like(vertices), np.flatnonzero(lift > THINNEST)
+    if not len(rows):
+        return moves
+    normals = vertex_normals(vertices, faces)
+    inwards = -lattice.cell * unit(normals + neighbor_means(normals, faces))[rows]
+    steps = np.array([0.3, 0.7, 1.0, 1.3, 1.7])
+    depths = np.stack([-lattice.at(distances, vertices[rows] + step * inwards) for step in steps])
+    # The other side is where the ray leaves the solid, found by linear interpolation between two steps.
+    shares = np.clip(depths[:-1] / np.maximum(depths[:-1] - depths[1:], 1e-9), 0, 1)
+    thickness = steps[0] + np.diff(steps) @ (shares * np.minimum.accumulate(depths[:-1] > 0))
+    moves[rows] = inwards * np.clip(thickness / 2 - THINNEST, 0, lift[rows])[:, None]
+    return moves

@@ -1,0 +1,33 @@
+"""Everything that is known about the object, each with its uncertainty. A new kind of knowledge is a new term here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointmend.geometry.hints import Hints
+from pointmend.geometry.space import SeenSpace
+from pointmend.meshing.surfels import Surfels
+from pointmend.restoration.correct import Support
+from pointmend.restoration.field import Field
+
+RESIDUE = 0.4  # of the noise, after denoising
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """In working coordinates."""
+
+    surfels: Surfels  # of the support
+    error: float  # the size of their errors
+    field: Field  # the model's distances, with its doubt
+    hints: Hints
+    space: SeenSpace | None = None
+    dense: np.ndarray | None = None  # (N, 3) in random order: the measured points, if they are far more than that
+
+    @classmethod
+    def of(cls, support: Support, field: Field, hints: Hints, dense: np.ndarray | None = None) -> "Evidence":
+        # Denoising has taken out most of the noise, but none of the other errors.
+        error = float(np.sqrt(support.error**2 - (1 - RESIDUE**2) * support.noise**2))
+        surfels = Surfels.of(support.corrected[support.kept], support.normals[support.kept], error)
+        space = None if hints.sensor is None else SeenSpace.of(hints.sensor, surfels.points, hints.surroundings)
+        return cls(surfels, error, field, hints, space, dense)
