@@ -29,7 +29,7 @@ class PointCloud:
         metadata: What a file says about the cloud as a whole, such as a LAS file's coordinate system. `sensor` is the
             (x, y, z) of the one sensor, and `warnings` are the reader's. An organised cloud has `grid`, its (height,
             width), and `pixels`, each point's (N,) `row * width + column`. `geographic` is true if the file declares
-            that x and y are in degrees.
+            that x and y are in degrees. `units` is that of the coordinates, such as "mm", if it is known.
     """
 
     positions: np.ndarray

@@ -209,7 +209,7 @@ def test_las_declares_degrees(record, data, geographic, tmp_path):
 
 
 def test_degrees_in_text(read_bytes):
-    with pytest.warns(FileWarning, match="look geographic"):
+    with pytest.warns(FileWarning, match="look geographic.*--units"):
         read_bytes("a.xyz", lines(DEGREES).encode())
     with pytest.warns(FileWarning, match="are geographic"):
         cloud = read_bytes("a.csv", ("Latitude,Longitude,Alt (m)\n" + lines(DEGREES[:, [1, 0, 2]], sep=",")).encode())
@@ -221,7 +221,8 @@ def test_degrees_in_text(read_bytes):
     ("width", "place", "refused"),
     [
         (1e-5, (8.5, 47.3, 400), True),
-        (1e-3, (8.5, 47.3, 400), False),
+        (1e-3, (8.5, 47.3, 400), True),
+        (1e-2, (8.5, 47.3, 400), False),
         (1e-13, (8.5, 47.3, 400), False),
         (1e-5, (0, 0, 0), False),
         (1e-5, (5e5, 5e6, 0), False),

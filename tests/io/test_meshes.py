@@ -11,7 +11,7 @@ from PIL import Image
 from pointmend import PointCloud, PointmendError, io
 from pointmend.io.gltf.writer import write_nodes
 
-SUFFIXES = [*io.MESH_SUFFIXES, ".ply"]
+SUFFIXES = [".stl", ".obj", ".glb", ".off", ".ply"]  # those that trimesh reads by itself
 SURVEY = (665177.522, 5648349.895, 241.767)
 QUADRANTS = np.array([[[200, 30, 30], [0, 90, 0]], [[5, 6, 250], [255, 255, 0]]], np.uint8)
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], np.float32)

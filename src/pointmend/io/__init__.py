@@ -16,8 +16,9 @@ from pointmend.errors import OUT_OF_MEMORY, FileWarning, PointmendError
 from pointmend.io.arrays import Columns
 from pointmend.io.geographic import doubt_degrees
 from pointmend.io.limits import MOST_POINTS
-from pointmend.io.notes import collected
+from pointmend.io.notes import collected, note
 from pointmend.io.polygons import as_triangles, check_faces
+from pointmend.io.units import NAMES, check_unit, labelled
 
 __all__ = [
     "MESH_SUFFIXES",
@@ -40,6 +41,7 @@ _WRITERS = {
     ".npy": "arrays.npy",
     **dict.fromkeys([".xyz", ".csv", ".txt", ".asc"], "text.writer"),
     ".stl": "stl",
+    ".3mf": "threemf.writer",
     ".obj": "obj",
     ".glb": "gltf.writer",
     ".off": "off",
@@ -60,12 +62,13 @@ _READERS = {
     ".obj": "obj",
     ".off": "off",
     ".stl": "stl",
+    ".3mf": "threemf",
     ".glb": "gltf",
 }
 _UNNAMED = {suffix for suffix, module in _READERS.items() if module in ("text", "arrays.raw")}  # these take `columns`
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)
-MESH_SUFFIXES = (".stl", ".obj", ".glb", ".off")
+MESH_SUFFIXES = (".stl", ".3mf", ".obj", ".glb", ".off")
 """The formats that are made for meshes. PLY holds either."""
 
 
@@ -100,7 +103,7 @@ def _keep_finite(cloud: PointCloud) -> PointCloud:
     return cloud
 
 
-def read(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCloud:
+def read(path: str | os.PathLike[str], *, columns: str | None = None, units: str | None = None) -> PointCloud:
     """Read a file's finite points in their order, with their attributes and, for a mesh, its triangles.
 
     `metadata["non_finite"]` is the number of rows left out. `metadata["warnings"]`, if it is there, lists what a user
@@ -110,24 +113,27 @@ def read(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCl
         path: The file, whose suffix picks the format.
         columns: The values of a point in a `.bin` file or in a text table without a header, as `"x,y,z,r,g,b"`. For
             `.bin` their number will do, and `":float64"` may follow. Files that name their own fields ignore it.
+        units: What the coordinates mean, as `"m"`, `"cm"`, `"mm"`, `"um"`, `"in"` or `"ft"`. It becomes
+            `metadata["units"]` in place of what the file states, and changes no number.
 
     Raises:
         PointmendError: The file is missing, damaged, past the limits or without a finite point.
     """
-    cloud, doubts = _load(Path(path), columns)
+    cloud, doubts = _load(Path(path), columns, units)
     for text in doubts:
         warnings.warn(f"{path}: {text}", FileWarning, stacklevel=2)
     return cloud
 
 
-def load(path: str | os.PathLike[str], *, columns: str | None = None) -> PointCloud:
+def load(path: str | os.PathLike[str], *, columns: str | None = None, units: str | None = None) -> PointCloud:
     """`read` for a caller that reports `metadata["warnings"]` itself."""
-    return _load(Path(path), columns)[0]
+    return _load(Path(path), columns, units)[0]
 
 
-def _load(path: Path, columns: str | None) -> tuple[PointCloud, list[str]]:
+def _load(path: Path, columns: str | None, units: str | None) -> tuple[PointCloud, list[str]]:
     """The cloud, and those of its warnings that doubt its values."""
     given = None if columns is None else Columns.parse(columns)
+    units = check_unit(units)
     with np.errstate(all="ignore"), collected() as notes:
         try:
             size = path.stat().st_size
@@ -135,7 +141,10 @@ def _load(path: Path, columns: str | None) -> tuple[PointCloud, list[str]]:
             if not size:
                 raise PointmendError("is empty")
             cloud = _keep_finite(reader.read(path, given) if path.suffix.lower() in _UNNAMED else reader.read(path))
-            doubt_degrees(cloud)
+            if units is not None and (stated := cloud.metadata.get("units", units)) != units:
+                note(f"it states {NAMES[stated]}, but its numbers are taken as {NAMES[units]}, as --units says")
+            cloud = labelled(cloud, units)
+            doubt_degrees(cloud, vouched=units is not None)
         except PointmendError as error:  # a doubt may name the cause
             raise _problem(path, "; ".join([str(error), *filter(notes.get, notes)])) from None
         except FileNotFoundError:

@@ -167,5 +167,5 @@ def read(path: Path) -> PointCloud:
     fields = join_scans(tables)
     if all(name in fields and not (fields[name] % 257).any() for name in _COLOR):
         fields.update((name, (fields[name] // 257).astype(np.uint8)) for name in _COLOR)
-    metadata = {"sensor": sensor, "geographic": wkt_is_geographic(system)}
+    metadata = {"sensor": sensor} | ({"geographic": True} if wkt_is_geographic(system) else {"units": "m"})
     return to_cloud(fields, metadata={key: value for key, value in metadata.items() if value})

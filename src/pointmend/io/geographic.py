@@ -7,13 +7,16 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.notes import doubt
+from pointmend.io.units import unit_of
 
 _ADVICE = "reproject it first to a system in metres, such as its UTM zone"
 _DECLARED = f"its coordinates are geographic (longitude and latitude in degrees); {_ADVICE}"
-_UNDECLARED = f"x and y look geographic (longitude and latitude in degrees); if they are, {_ADVICE}"
+_UNDECLARED = (
+    f"x and y look geographic (longitude and latitude in degrees); if they are, {_ADVICE};"
+    " if they are lengths, give their unit with --units"
+)
 _SAMPLE = 1024
 _THINNEST = 2e-3  # width over height; in degrees and metres that is a site 200 times wider than it is high
-_ONLY_DEGREES = 2e-4  # the same for a site 20 times wider than high; as lengths, it is too thin to have a solid
 _NARROWEST, _WIDEST = 1e-9, 0.1  # degrees; a narrower cloud is a line with rounding errors
 _USUAL_CODES = (4326, 4979, 4258, 4269)  # WGS 84 in two and three dimensions, ETRS89 and NAD83
 
@@ -39,28 +42,29 @@ def _could_be_degrees(cloud: PointCloud) -> np.ndarray | None:
     return spread if latitude <= 90 and longitude <= 360 else None
 
 
-def _is_needle(spread: np.ndarray, thinness: float) -> bool:
-    """Whether a cloud stands along z far from the origin, with a width under this share of its height."""
+def _is_needle(spread: np.ndarray) -> bool:
+    """Whether a cloud stands along z far from the origin, and is too thin to have a solid."""
     low, middle, high = spread
     width, height = (high - low)[:2].max(), (high - low)[2]
-    return _NARROWEST < width < min(thinness * height, _WIDEST, np.abs(middle[:2]).max() / 100)
+    return _NARROWEST < width < min(_THINNEST * height, _WIDEST, np.abs(middle[:2]).max() / 100)
 
 
 def check_lengths(cloud: PointCloud) -> None:
-    """Refuse a cloud that can only be in degrees, or whose file declares them and that has not been projected since."""
+    """Refuse a cloud of no known unit that can only be in degrees, or one that declares them and is not projected."""
     if (spread := _could_be_degrees(cloud)) is None:
         return
     if cloud.metadata.get("geographic"):
         raise PointmendError(_DECLARED)
-    if _is_needle(spread, _ONLY_DEGREES):
+    if unit_of(cloud) is None and _is_needle(spread):
         raise PointmendError(_UNDECLARED)
 
 
-def doubt_degrees(cloud: PointCloud) -> None:
-    """Doubt a cloud that declares degrees, or that looks like them."""
+def doubt_degrees(cloud: PointCloud, vouched: bool) -> None:
+    """Doubt a cloud that declares degrees, or that looks like them although no user has `vouched` for its unit."""
     if (spread := _could_be_degrees(cloud)) is None:
         return
     if cloud.metadata.get("geographic"):
         doubt(_DECLARED)
-    elif _is_needle(spread, _THINNEST):
+    elif not vouched and _is_needle(spread):
+        cloud.metadata.pop("units", None)  # converters put degrees into formats that are meant for metres
         doubt(_UNDECLARED)

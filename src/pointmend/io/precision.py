@@ -8,6 +8,7 @@ import numpy as np
 from pointmend.cloud import PointCloud
 
 _SAMPLE = 1 << 16
+_UNSEEN = 1e-6  # of the object's size
 _HARMLESS = 1e-5  # of the object's size: below the noise of any scanner
 _HARMLESS_AGAIN = 1e-3  # for a source in float32, which has borne the same rounding
 
@@ -30,6 +31,13 @@ def rounded_for(path: Path, result: PointCloud, source: PointCloud, exact: bool 
     if float32_error(result.positions) <= allowed:
         return replace(result, positions=result.positions.astype(np.float32))
     return result
+
+
+def storage_centre(positions: np.ndarray) -> np.ndarray:
+    """The (3,) point about which to store (N, 3) points: the origin, unless they are too far from it for float32."""
+    if float32_error(positions) > _UNSEEN:
+        return (positions.min(axis=0) + positions.max(axis=0)) / 2
+    return np.zeros(3)
 
 
 def float32_error(positions: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from pointmend.io.notes import note
 from pointmend.io.precision import float32_error
 from pointmend.io.rows import read_columns
 from pointmend.io.text.writer import write_rows
+from pointmend.io.units import NAMES, unit_of
 
 TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _HEADER_BYTES = 84
@@ -62,7 +63,7 @@ def read(path: Path) -> PointCloud:
     return _merge_corners(triangles["corners"].reshape(-1, 3))
 
 
-def _is_closed(faces: np.ndarray, vertices: int) -> bool:
+def is_closed(faces: np.ndarray, vertices: int) -> bool:
     """Whether every edge is used as often in one direction as in the other."""
     starts, ends = faces.astype(np.int64).ravel(), np.roll(faces, 1, axis=1).astype(np.int64).ravel()
     return np.array_equal(np.sort(starts * vertices + ends), np.sort(ends * vertices + starts))
@@ -77,11 +78,26 @@ def _kept_apart(vertices: np.ndarray, step: float) -> np.ndarray:
     return vertices
 
 
+def solid_faces(cloud: PointCloud, name: str) -> np.ndarray:
+    """The (F, 3) faces for the format of this name, which holds only finite triangles."""
+    if cloud.faces is None or not len(cloud.faces):
+        raise PointmendError(f"{name} holds only triangles, and this cloud has none: restore it as a mesh, or use .ply")
+    if not np.isfinite(cloud.positions).all():
+        raise PointmendError(f"{name} cannot hold coordinates that are NaN or infinite")
+    return cloud.faces
+
+
+def joined(positions: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A closed mesh as it is. Another's repeated vertices may be seams, and are joined."""
+    if is_closed(faces, len(positions)):
+        return positions, faces
+    first, which = distinct_rows(positions)
+    return positions[first], which[faces]
+
+
 def _corners(positions: np.ndarray, faces: np.ndarray, dtype: type) -> np.ndarray:
     """The (F, 3, 3) corners, which are equal just where the mesh is joined."""
-    if not _is_closed(faces, len(positions)):  # its repeated vertices may be seams, which are meant to be joined
-        first, which = distinct_rows(positions)
-        positions, faces = positions[first], which[faces]
+    positions, faces = joined(positions, faces)
     used, faces = np.unique(faces, return_inverse=True)
     vertices: np.ndarray = positions[used].astype(dtype)
     reach = np.abs(vertices).max() if dtype is np.float32 else np.ptp(vertices, axis=0).max()
@@ -91,13 +107,15 @@ def _corners(positions: np.ndarray, faces: np.ndarray, dtype: type) -> np.ndarra
 
 def write(cloud: PointCloud, path: Path) -> None:
     """Write binary STL, or ASCII where binary's float32 would damage the mesh."""
-    if cloud.faces is None or not len(cloud.faces):
-        raise PointmendError("STL holds only triangles, and this cloud has none: restore it as a mesh, or use .ply")
-    if not np.isfinite(cloud.positions).all():
-        raise PointmendError("STL cannot hold coordinates that are NaN or infinite")
+    faces = solid_faces(cloud, "STL")
+    if (unit := unit_of(cloud)) is not None and unit != "mm":
+        note(
+            f"the mesh is in {NAMES[unit]}, but STL states no unit and slicers assume millimetres;"
+            " to print it, use --to-units mm, or write .3mf"
+        )
     error = float32_error(cloud.positions)
     binary = error <= _MOST_ERROR
-    corners = _corners(cloud.positions, cloud.faces, np.float32 if binary else np.float64)
+    corners = _corners(cloud.positions, faces, np.float32 if binary else np.float64)
     edges = np.subtract(corners[:, 1:], corners[:, :1], dtype=np.float64)
     normals = np.cross(edges[:, 0], edges[:, 1])
     normals = np.nan_to_num(normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)

@@ -11,12 +11,13 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import to_bytes, to_linear, to_srgb
 from pointmend.io.fields import Fields, stack_scans, to_cloud
-from pointmend.io.gltf.asset import OWN_ATTRIBUTES, POINTS, TRIANGLE_FAN, TRIANGLES, Asset, Json
+from pointmend.io.gltf.asset import OWN_ATTRIBUTES, OWN_UNITS, POINTS, TRIANGLE_FAN, TRIANGLES, Asset, Json
 from pointmend.io.gltf.pose import Part, parts
 from pointmend.io.limits import check_size
 from pointmend.io.notes import note
 from pointmend.io.polygons import check_faces, fan_triangles, strip_triangles
 from pointmend.io.textures import REPEAT, corner_colors, vertex_means
+from pointmend.io.units import MICROMETRES, factor
 
 
 def _triangles(asset: Asset, primitive: Json, count: int) -> np.ndarray:
@@ -96,7 +97,20 @@ def _vertices(part: Part) -> tuple[Fields, np.ndarray, bool]:
     return fields, triangles[:, ::-1] if mirrored else triangles, sampled is not None or part.has("COLOR_0")
 
 
+def _take_unit(nodes: list[Json]) -> str:
+    """Metres; or the unit from which we scaled every node to metres. That is undone, to give the same numbers back."""
+    for unit in MICROMETRES:
+        scale = factor(unit, "m")
+        ours = {"scale": [scale] * 3, "extras": {OWN_UNITS: unit}, "children": None, "matrix": None}
+        if nodes and all(node.get(key) == value for node in nodes for key, value in ours.items()):
+            for node in nodes:
+                node.update(scale=[1, 1, 1], translation=[value / scale for value in node.get("translation", [0] * 3)])
+            return unit
+    return "m"
+
+
 def _flatten(asset: Asset) -> PointCloud:
+    unit = _take_unit(asset.description.get("nodes", []))
     placed, accessors = list(parts(asset)), asset.description.get("accessors", [])
     if not placed:
         raise PointmendError("holds no points")
@@ -108,7 +122,7 @@ def _flatten(asset: Asset) -> PointCloud:
     if not any(colored):
         del fields["color"]
     positions = fields.pop("positions")
-    return to_cloud(fields, positions, faces=faces)
+    return to_cloud(fields, positions, faces=faces, metadata={"units": unit})
 
 
 def read(path: Path) -> PointCloud:

@@ -19,6 +19,7 @@ Json = dict[str, Any]
 POINTS, TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = 0, 4, 5, 6
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+OWN_UNITS = "pointmend_units"  # in the extras of a node whose scale turns that unit into metres
 OWN_ATTRIBUTES = {"origin": "_ORIGIN", "confidence": "_CONFIDENCE"}  # an application's own begin with an underscore
 _UNREADABLE = {
     "KHR_draco_mesh_compression",

@@ -12,10 +12,10 @@ from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError
 from pointmend.io.colors import color_of, eight_bit, to_linear
 from pointmend.io.columns import unit_normals
-from pointmend.io.gltf.asset import COMPONENTS, OWN_ATTRIBUTES, POINTS, TRIANGLES, WIDTHS
-from pointmend.io.precision import float32_error
+from pointmend.io.gltf.asset import COMPONENTS, OWN_ATTRIBUTES, OWN_UNITS, POINTS, TRIANGLES, WIDTHS
+from pointmend.io.precision import storage_centre
+from pointmend.io.units import factor, unit_of
 
-_MOST_ERROR = 1e-6  # of the size; beyond it the mesh is stored about its centre
 _VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
 
 
@@ -50,10 +50,8 @@ def _describe(arrays: list[np.ndarray]) -> dict[str, Any]:
 
 
 def _add_mesh(cloud: PointCloud, arrays: list[np.ndarray]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Append a cloud's arrays. Gives its primitive, and the translation that places it if it is too far for float32."""
-    centre = np.zeros(3)
-    if float32_error(cloud.positions) > _MOST_ERROR:
-        centre = (cloud.positions.min(axis=0) + cloud.positions.max(axis=0)) / 2
+    """Append a cloud's arrays. Gives its primitive, and what places its node: in metres, and far off if need be."""
+    centre, scale = storage_centre(cloud.positions), factor(unit_of(cloud) or "m", "m")
     vertices = _vertex_arrays(cloud, centre)
     if not np.isfinite(vertices["POSITION"]).all():
         raise PointmendError("GLB cannot hold coordinates that are NaN, infinite or beyond float32")
@@ -62,7 +60,10 @@ def _add_mesh(cloud: PointCloud, arrays: list[np.ndarray]) -> tuple[dict[str, An
     if cloud.faces is not None and len(cloud.faces):
         primitive |= {"indices": len(arrays), "mode": TRIANGLES}
         arrays.append(cloud.faces.astype("<u4", order="C").reshape(-1, 1))
-    return primitive, {"translation": centre.tolist()} if centre.any() else {}
+    place: dict[str, Any] = {"translation": (scale * centre).tolist()} if centre.any() else {}
+    if scale != 1:
+        place |= {"scale": [scale] * 3, "extras": {OWN_UNITS: unit_of(cloud)}}
+    return primitive, place
 
 
 def write(cloud: PointCloud, path: Path) -> None:

@@ -6,7 +6,7 @@ The file's structure is checked first: laspy allocates what a file claims, and l
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,15 +17,14 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.errors import PointmendError, import_extra
 from pointmend.io.fields import Fields, to_cloud, unused_name
-from pointmend.io.geographic import wkt_is_geographic
+from pointmend.io.las.system import system_metadata
 from pointmend.io.limits import check_complete, check_size
 
 EXACT_SUFFIX = "_exact"
 """Marks extra bytes that hold an attribute which the standard dimension of the same name cannot."""
 CHANNELS = ("red", "green", "blue")
 _BYTES_AT_ONCE = 1 << 24
-_WKT, _GEO_KEYS = 2112, 34735
-_MODEL_KEY, _GEOGRAPHIC_KEY, _PROJECTED_KEY = 1024, 2048, 3072
+_SYSTEM_OWNERS = ("LASF_Projection", "liblas")
 _STALE_OWNERS = ("laszip encoded", "copc", "LAStools")
 _STALE_RECORDS = (("LASF_Spec", 4), ("LASF_Spec", 65535))
 _POINTWISE, _CHUNKED, _LAYERED = 1, 2, 3
@@ -55,6 +54,19 @@ class LasSource:
     records: tuple[VariableLengthRecord, ...]
     extended_records: tuple[VariableLengthRecord, ...]
     color_step: int
+    lost_system: bool = False
+
+    def scaled(self, scale: float) -> "LasSource":
+        """The same for coordinates that were multiplied by `scale`, to which no coordinate system applies."""
+        records, extended = (
+            tuple(record for record in own if record.user_id not in _SYSTEM_OWNERS)
+            for own in (self.records, self.extended_records)
+        )
+        scales, offsets = (tuple(scale * value for value in own) for own in (self.scales, self.offsets))
+        lost = self.lost_system or (records, extended) != (self.records, self.extended_records)
+        return replace(
+            self, scales=scales, offsets=offsets, records=records, extended_records=extended, lost_system=lost
+        )
 
 
 @contextmanager
@@ -73,19 +85,6 @@ def _records(records: Any) -> tuple[VariableLengthRecord, ...]:
         for vlr in records or ()
         if vlr.user_id not in _STALE_OWNERS and (vlr.user_id, vlr.record_id) not in _STALE_RECORDS
     )
-
-
-def _is_geographic(records: tuple[VariableLengthRecord, ...]) -> bool:
-    """Whether the coordinate system, in WKT or else in GeoTIFF keys, is one of longitude and latitude."""
-    data = {record.record_id: record.data for record in records if record.user_id == "LASF_Projection"}
-    if wkt := _ascii(data.get(_WKT, b"")).strip("\0 '"):
-        return wkt_is_geographic(wkt)
-    directory = data.get(_GEO_KEYS, b"")
-    entries = np.frombuffer(directory, "<u2", len(directory) // 8 * 4).reshape(-1, 4)[1:]  # key, place, count, value
-    keys = dict(entries[:, ::3].tolist())
-    if _PROJECTED_KEY in keys and keys[_PROJECTED_KEY] not in (0, 32767):  # undefined, and defined by the user
-        return False
-    return keys[_MODEL_KEY] == 2 if _MODEL_KEY in keys else _GEOGRAPHIC_KEY in keys and _PROJECTED_KEY not in keys
 
 
 def _ascii(text: str | bytes) -> str:
@@ -218,5 +217,5 @@ def read(path: Path) -> PointCloud:
         extended_records,
         color_step,
     )
-    geographic = {"geographic": True} if _is_geographic(records + extended_records) else {}
-    return to_cloud(fields, positions, metadata={"las": source, **geographic})
+    system = {own.record_id: own.data for own in records + extended_records if own.user_id == "LASF_Projection"}
+    return to_cloud(fields, positions, metadata={"las": source, **system_metadata(system)})

@@ -17,6 +17,7 @@ from pointmend.errors import PointmendError
 from pointmend.io.columns import add_columns, numeric_attributes
 from pointmend.io.fields import Fields, unused_name
 from pointmend.io.las import CHANNELS, EXACT_SUFFIX, LasSource
+from pointmend.io.notes import note
 
 _MOST_STEPS = 2**31 - 2
 _MOST_HALVINGS = 10
@@ -158,6 +159,8 @@ def write(cloud: PointCloud, path: Path) -> None:
     if not np.isfinite(cloud.positions).all():
         raise PointmendError("LAS cannot hold coordinates that are NaN or infinite")
     source: LasSource | None = cloud.metadata.get("las")
+    if source and source.lost_system:
+        note("the scan's coordinate system is left out, as it does not hold in another unit")
     attributes = numeric_attributes(cloud)
     header = _new_header(attributes, source)
     standard, extras = _split_attributes(attributes, header, source.color_step if source else 257)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def _printable_values(values: np.ndarray) -> list[Any]:
     return [_cell(str(text)) for text in values]
 
 
-def write_rows(file: BinaryIO, template: str, columns: list[np.ndarray]) -> None:
+def write_rows(file: IO[bytes], template: str, columns: list[np.ndarray]) -> None:
     """Write `template` once for each row of the (N,) columns, with their values in the places of its `{}`."""
     for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
         parts = (_printable_values(column[start : start + _ROWS_AT_ONCE]) for column in columns)
