@@ -149,6 +149,7 @@ def test_info(cli, tmp_path):
         "attributes": ["intensity"],
         "non_finite": 1,
         "faces": 0,
+        "units": None,
     }
     assert "1  5648349.895  6" in cli("info", tmp_path / "a.xyz").out
     missing = cli("info", tmp_path / "b.ply")

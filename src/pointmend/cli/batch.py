@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from pointmend import io
+from pointmend.cli.figures import describe_solid
 from pointmend.cli.jobs import Job
 from pointmend.errors import OUT_OF_MEMORY, PointmendError, is_out_of_memory, printable
+from pointmend.io.conversion import converted
 from pointmend.io.precision import rounded_for
+from pointmend.io.units import unit_suffix
 from pointmend.ops.threads import map_on_cores
 from pointmend.restoration.options import Options
 from pointmend.restoration.restorer import Restorer
@@ -36,7 +39,7 @@ class FileRestorer:
             raise PointmendError(f"{job.source}: {OUT_OF_MEMORY}") from None
 
     def _restore(self, job: Job) -> dict[str, Any]:
-        source = io.load(job.source, columns=self.columns)
+        source = io.load(job.source, columns=self.columns, units=self.options.units)
         notes = list(source.metadata.get("warnings", ()))
         try:
             whole = self.restorer._restore(source, self.options)
@@ -54,7 +57,8 @@ class FileRestorer:
         if self.preview is not None:
             from pointmend import viewer
 
-            before, after = (printable(job.source.name), source), (printable(job.target.name), written)
+            before = printable(job.source.name), converted(source, self.options.to_units)
+            after = printable(job.target.name), written
             viewer.save_preview(before, after, self.preview, up=self.preview_up)
         return {"input": str(job.source), "output": str(job.target), **report, "written": len(written)}
 
@@ -68,9 +72,10 @@ def in_order(attempt: Callable[[Job], dict[str, Any]], jobs: Sequence[Job]) -> I
 
 def describe(report: dict[str, Any]) -> str:
     """A report as a few lines of text."""
+    unit = unit_suffix(report["units"])
 
     def length(key: str) -> str:
-        return f"{report[key]:.3g} ({report[key] / (report['size'] or 1):.1%} of the size)"
+        return f"{report[key]:.3g}{unit} ({report[key] / (report['size'] or 1):.1%} of the size)"
 
     skipped = f" ({report['non_finite']:,} not finite)" if report["non_finite"] else ""
     wrote = f"{report['written']:,}" + (f" vertices and {report['faces']:,} faces" if report["faces"] else "")
@@ -89,6 +94,5 @@ def describe(report: dict[str, Any]) -> str:
         )
     if report["ground"]:
         lines.append("  ground " + ",".join(f"{number:.12g}" for number in report["ground"]))
-    box = " x ".join(f"{side:.3g}" for side in report["box"]["size"])
-    lines.append(f"  volume {report['volume']:.3g}, box {box}, {report['invented']:.0%} of the surface invented")
+    lines.append(f"  {describe_solid(report)}, {report['invented']:.0%} of the surface invented")
     return "\n".join(lines)

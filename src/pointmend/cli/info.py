@@ -6,18 +6,21 @@ from typing import Annotated
 
 import typer
 
-from pointmend.cli.options import Columns
+from pointmend.cli.options import Columns, Units
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A point cloud or mesh.", show_default=False, readable=False)],
     columns: Columns = None,
+    units: Units = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Print a file's number of points, bounds and attributes, and whether a mesh is closed."""
+    """Print a file's number of points, bounds, unit and attributes, and whether a mesh is closed."""
     from pointmend.io import read
+    from pointmend.io.units import unit_of, unit_suffix
 
-    cloud = read(file, columns=columns)
+    cloud = read(file, columns=columns, units=units)
+    unit = unit_of(cloud)
     low = [float(axis.min()) for axis in cloud.positions.T]
     high = [float(axis.max()) for axis in cloud.positions.T]
     left_out, faces = cloud.metadata["non_finite"], 0 if cloud.faces is None else len(cloud.faces)
@@ -28,7 +31,8 @@ def command(
         solid = diagnose(cloud)
     if as_json:
         facts = {"points": len(cloud), "bbox_min": low, "bbox_max": high, "attributes": list(cloud.attributes)}
-        print(json.dumps(facts | {"non_finite": left_out, "faces": faces} | (solid._asdict() if solid else {})))
+        facts |= {"non_finite": left_out, "faces": faces, "units": unit}
+        print(json.dumps(facts | (solid._asdict() if solid else {})))
         return
     print(f"points      {len(cloud):,}" + (f" (and {left_out:,} rows that are not finite)" if left_out else ""))
     if solid:
@@ -39,8 +43,9 @@ def command(
         )
         print(f"holes       {solid.holes:,}\npieces      {solid.pieces:,}")
         if solid.closed:
-            print(f"volume      {solid.volume:.6g}")
+            print(f"volume      {solid.volume:.6g}{unit_suffix(unit, '³')}")
     for label, corner in (("min", low), ("max", high), ("size", [b - a for a, b in zip(low, high, strict=True)])):
         print(f"{label:12}" + "  ".join(f"{value:.{6 if label == 'size' else 10}g}" for value in corner))
+    print(f"units       {unit or 'not stated'}")
     names = [name if name.isprintable() else repr(name) for name in cloud.attributes]
     print(f"attributes  {', '.join(names) or 'none'}")

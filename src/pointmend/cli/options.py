@@ -12,3 +12,11 @@ Columns = Annotated[
         " will do, and :float64 may follow.",
     ),
 ]
+Units = Annotated[
+    str | None,
+    Option(metavar="UNIT", help="What the file's numbers mean, if it does not say: m, cm, mm, um, in or ft."),
+]
+ToUnits = Annotated[
+    str | None,
+    Option(metavar="UNIT", help="Convert the result and its report to this unit. Slicers expect STL in mm."),
+]

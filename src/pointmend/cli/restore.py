@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from pointmend.cli.options import Columns
+from pointmend.cli.options import Columns, ToUnits, Units
 from pointmend.cli.tracking import tracker
 from pointmend.errors import PointmendError, printable
 
@@ -28,7 +28,7 @@ def command(
     output: Annotated[Path, Option("--output", "-o", help="The restored file, or a folder for several.")],
     model: Annotated[str, Option(help="A shipped model, a weights file or a training run.")] = "default",
     mesh: Annotated[
-        bool, Option("--mesh", help="Give a closed mesh. An output named .stl, .obj, .glb or .off does too.")
+        bool, Option("--mesh", help="Give a closed mesh. An output named .stl, .3mf, .obj, .glb or .off does too.")
     ] = False,
     faces: Annotated[int | None, Option(help="Simplify the mesh to about this many faces.")] = None,
     points: Annotated[int | None, Option(help="Give exactly this many points.")] = None,
@@ -54,6 +54,8 @@ def command(
     preview: Annotated[Path | None, Option(help="Also show before and after in this .png or .html.")] = None,
     skip_existing: Annotated[bool, Option("--skip-existing", help="Skip scans whose output exists.")] = False,
     columns: Columns = None,
+    units: Units = None,
+    to_units: ToUnits = None,
     device: Annotated[str, Option(help="cpu, cuda or auto.")] = "cpu",
     as_json: Annotated[bool, Option("--json", help="Report as JSON: an object, or a list for several files.")] = False,
 ) -> None:
@@ -90,6 +92,8 @@ def command(
         straighten=straighten,
         sheet=sheet,
         occluded=occluded,
+        units=units,
+        to_units=to_units,
     )
     with launched(device) as world:
         restorer = Restorer.load(model, device=world.device)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pointmend.cli.options import Columns
+from pointmend.cli.options import Columns, ToUnits, Units
 from pointmend.errors import PointmendError, printable
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ MASKS_HELP = "A label image whose background is 0 or 255, or a folder of binary 
 BOXES_HELP = 'JSON as [{"id": 1, "box": [X, Y, Z, DX, DY, DZ, DEGREES]}, ...], or KITTI labels.'
 GROUND_HELP = "The supporting plane, with the objects where Ax + By + Cz + D >= 0. By default it is found."
 UP_HELP = "The frame's up axis (x, y, z, -x, ...): for turned boxes, to tell the ground from walls, and for --preview."
-FORMAT_HELP = "The objects' files: ply, stl, obj, glb or off. Formats for points, such as pcd, get the vertices."
+FORMAT_HELP = "The objects' files: ply, stl, 3mf, obj, glb or off. Formats for points, such as pcd, get the vertices."
 
 
 def command(
@@ -46,12 +46,17 @@ def command(
     preview: Annotated[Path | None, Option(help="Also show the frame and its objects in this .png or .html.")] = None,
     model: Annotated[str, Option(help="A shipped model, a weights file or a training run.")] = "default",
     columns: Columns = None,
+    units: Units = None,
+    to_units: ToUnits = None,
     device: Annotated[str, Option(help="cpu, cuda or auto.")] = "cpu",
     as_json: Annotated[bool, Option("--json", help="Print objects.json in place of the summary.")] = False,
 ) -> None:
     """Restore every object in a depth image or a LiDAR sweep as a closed mesh, in the frame's coordinates."""
+    from pointmend.io.conversion import converted
+    from pointmend.io.units import check_unit, labelled, unit_of
     from pointmend.scene.folder import Folder
 
+    units, to_units = check_unit(units), check_unit(to_units)
     inputs = [Path(path) for path in (frame, intrinsics, color, masks, boxes, calibration) if path is not None]
     folder = Folder.checked(output, kind, points is not None, inputs)
     if preview is not None:
@@ -59,7 +64,7 @@ def command(
 
         check_viewable(preview, up=up)
         folder.protect([preview])
-    cloud = _read(frame, intrinsics, depth_scale, color, columns)
+    cloud = labelled(_read(frame, intrinsics, depth_scale, color, columns, units), units, to_units)
 
     from pointmend.distributed import launched
     from pointmend.restoration import Restorer
@@ -79,6 +84,7 @@ def command(
             up=up,
             faces=faces,
             points=points,
+            to_units=to_units,
             model=Restorer.load(model, device=world.device),
         )
     listing = folder.write(objects)
@@ -96,14 +102,20 @@ def command(
     if preview is not None:
         from pointmend.viewer import save_scene
 
+        cloud = converted(cloud, to_units)
         cloud.metadata |= {key: whole[0].metadata[key] for key in ("sensor", "ground") if key in whole[0].metadata}
         named = [(printable(str(own.metadata["id"])), own) for own in whole]
-        metres = intrinsics is not None or calibration is not None
+        metres = unit_of(cloud) == "m" or (unit_of(cloud) is None and calibration is not None)
         save_scene(cloud, named, preview, title=printable(frame.name), up=up, metres=metres)
 
 
 def _read(
-    path: Path, intrinsics: str | None, depth_scale: float | None, color: Path | None, columns: str | None
+    path: Path,
+    intrinsics: str | None,
+    depth_scale: float | None,
+    color: Path | None,
+    columns: str | None,
+    units: str | None,
 ) -> "PointCloud":
     from pointmend import io
     from pointmend.scene.depth import is_depth_file, paint, read_depth
@@ -111,8 +123,13 @@ def _read(
     if path.is_file() and is_depth_file(path):
         if intrinsics is None:
             raise PointmendError(f"{path}: a depth image needs --intrinsics, as FX,FY,CX,CY or a calibration file")
+        if units not in (None, "m"):
+            raise PointmendError(
+                f"{path}: a depth image is read in metres; --depth-scale says what its values mean, and --to-units"
+                " converts the results"
+            )
         return read_depth(path, intrinsics, depth_scale, color=color)
-    cloud = io.read(path, columns=columns)
+    cloud = io.read(path, columns=columns, units=units)
     if intrinsics is not None or depth_scale is not None:
         raise PointmendError(f"{path}: holds points; --intrinsics and --depth-scale are for depth images")
     if color is not None:
@@ -121,8 +138,9 @@ def _read(
 
 
 def _describe(row: dict[str, Any]) -> str:
+    from pointmend.cli.figures import describe_solid
+
     start = f"object {row['id']}: {row['points']:,} points"
     if "error" in row:
         return f"{start}, failed"
-    box = " x ".join(f"{side:.3g}" for side in row["box"]["size"])
-    return f"{start}, volume {row['volume']:.3g}, box {box} -> {row['file']}"
+    return f"{start}, {describe_solid(row)} -> {row['file']}"

@@ -12,6 +12,7 @@ from pointmend.errors import PointmendError
 from pointmend.geometry.frame import Frame, unit_sphere_frame, upright_axes
 from pointmend.geometry.hints import Box
 from pointmend.io import MOST_POINTS
+from pointmend.io.units import check_unit
 
 RADIUS_PER_DIAGONAL = 0.49  # the median over the training shapes
 FEWEST_FACES = 4
@@ -34,6 +35,8 @@ class Options:
     straighten: bool = False
     sheet: bool = False
     occluded: bool = False
+    units: str | None = None
+    to_units: str | None = None
     sensor_from_file: bool = False  # so it is ignored, and not refused, if it contradicts the scan
     in_scene: bool = False  # the object was cut from a sensor's frame, and its box comes from a detector
     surroundings: np.ndarray | None = None  # (M, 3): what else that sensor saw
@@ -43,6 +46,7 @@ class Options:
         """Refuse options that no cloud could satisfy."""
         checks: dict[str, Callable[[Any], Any]] = {"box": _box, "sensor": _sensor, "ground": _ground}
         checks |= {"points": lambda n: _count(n, "points", 1), "faces": lambda n: _count(n, "faces", FEWEST_FACES)}
+        checks |= {"units": check_unit, "to_units": check_unit}
         values = {name: checks[name](v) if name in checks and v is not None else v for name, v in given.items()}
         options = cls(**values)
         upright_axes(options.up)

@@ -40,6 +40,7 @@ class Report:
     faces: int = 0
     ground: list[float] | None = None
     repairs: dict[str, int] = field(default_factory=dict)
+    units: str | None = None
     warnings: tuple[str, ...] = ()
 
     def measure_solid(self, vertices: np.ndarray, faces: np.ndarray, invented: np.ndarray) -> None:

@@ -47,6 +47,8 @@ class Restorer:
         straighten: bool = False,
         sheet: bool = False,
         occluded: bool = False,
+        units: str | None = None,
+        to_units: str | None = None,
     ) -> PointCloud:
         """Restore a scan of one object, in its own coordinates.
 
@@ -68,6 +70,8 @@ class Restorer:
             straighten: The scan is distorted: move its points onto the predicted surface.
             sheet: An open surface is a thin wall, and not the skin of a solid.
             occluded: Something else stands in front of the object, and is dropped.
+            units: What the scan's numbers mean: "m", "cm", "mm", "um", "in" or "ft". By default, what its file said.
+            to_units: Convert the result and its report to this unit. The hints stay in the scan's.
 
         Returns:
             The measured points that stay and then the new ones, or a mesh, with the attributes `origin` and
@@ -76,7 +80,7 @@ class Restorer:
         size = {"points": points, "mesh": mesh, "faces": faces, "min_confidence": min_confidence}
         hints = {"box": box, "up": up, "guide": guide, "sensor": sensor, "ground": ground, "straighten": straighten}
         kind = {"keep_measured": keep_measured, "sheet": sheet, "occluded": occluded}
-        return self._restore(cloud, Options.checked(**size, **hints, **kind))
+        return self._restore(cloud, Options.checked(**size, **hints, **kind, units=units, to_units=to_units))
 
     @torch.inference_mode()
     def _restore(self, cloud: PointCloud | np.ndarray, options: Options) -> PointCloud:

@@ -9,7 +9,9 @@ import numpy as np
 from pointmend.cloud import Origin, PointCloud
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import has_faces
+from pointmend.io.conversion import converted
 from pointmend.io.geographic import check_lengths
+from pointmend.io.units import labelled, unit_of
 from pointmend.meshing.ground import find_ground
 from pointmend.meshing.measures import Extent, vertex_normals
 from pointmend.meshing.mend import mend
@@ -41,7 +43,7 @@ MOST_MESHED = 1_500_000  # points
 
 def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> PointCloud:
     """The result that the options ask for, with its report."""
-    source = as_cloud(given)
+    source = labelled(as_cloud(given), options.units, options.to_units)
     check_lengths(source)
     is_mesh = has_faces(source) and bool(np.isfinite(source.positions).all())
     if options.sensor is None and "sensor" in source.metadata:
@@ -78,8 +80,9 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
     hints = {"sensor": options.sensor, "ground": report.ground}
     result.metadata.pop("non_finite", None)
     result.metadata |= {name: tuple(map(float, value)) for name, value in hints.items() if value is not None}
+    report.units = unit_of(source)
     result.metadata["report"] = report.finished(result.positions)
-    return result
+    return converted(labelled(result, report.units), options.to_units)
 
 
 def _from_field(mesh: PointCloud | None, inference: Inference, options: Options, report: Report) -> PointCloud:

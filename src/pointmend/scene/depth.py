@@ -30,8 +30,8 @@ def read_depth(
 ) -> PointCloud:
     """The points of a depth image, in metres and in the camera's coordinates: x right, y down and z forward.
 
-    The cloud's metadata has the `grid`, each point's place in it as `pixels`, and the `sensor`. A doubt about the scale
-    or the intrinsics is raised as a warning, and listed in `metadata["warnings"]`.
+    The cloud's metadata has the `grid`, each point's place in it as `pixels`, the `sensor` and the `units`. A doubt
+    about the scale or the intrinsics is raised as a warning, and listed in `metadata["warnings"]`.
 
     Args:
         depth: A 16-bit or float image, an NPY file or an (H, W) array of depths along z. 0 and NaN are missing.
@@ -59,6 +59,7 @@ def read_depth(
     depths = image.ravel()[pixels].astype(np.float64) * scale
     doubts += _scale_doubts(depths, scale, stated is not None)
     metadata: dict[str, Any] = {"grid": image.shape, "pixels": pixels.astype(np.int32), "sensor": (0.0, 0.0, 0.0)}
+    metadata["units"] = "m"
     if hint:
         metadata["orientation_hint"] = hint
     frame = PointCloud(camera.rays(*np.divmod(pixels, image.shape[1])) * depths[:, None], metadata=metadata)

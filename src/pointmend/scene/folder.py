@@ -15,7 +15,7 @@ from pointmend.errors import PointmendError
 from pointmend.io.gltf.writer import write_nodes
 
 SCENE, LISTING = "scene.glb", "objects.json"
-LISTED = ("points", "volume", "box", "ground", "invented", "error")
+LISTED = ("points", "volume", "units", "box", "ground", "invented", "error")
 LONGEST_NAME = 60
 
 
@@ -31,8 +31,8 @@ class Folder:
         suffix = "." + kind.strip().lower().removeprefix(".")
         if suffix not in io.WRITE_SUFFIXES:
             raise PointmendError(f"the format is one of {', '.join(s[1:] for s in io.WRITE_SUFFIXES)}, not {kind!r}")
-        if points and suffix == ".stl":
-            raise PointmendError("STL holds only triangles; for --points use another --format, such as ply")
+        if points and suffix in (".stl", ".3mf"):
+            raise PointmendError(f"{suffix[1:].upper()} holds only triangles; for --points use a --format such as ply")
         if path.suffix.lower() in io.WRITE_SUFFIXES and not path.is_dir():
             raise PointmendError(f"{path}: the output is a folder, with a file for each object; --format is their type")
         io.check_writable(path / SCENE)

@@ -15,9 +15,11 @@ from pointmend.geometry.frame import check_up
 from pointmend.geometry.planes import heights
 from pointmend.geometry.surface import as_points
 from pointmend.io.arrays import matrix_to_cloud
+from pointmend.io.conversion import converted
 from pointmend.io.geographic import check_lengths
 from pointmend.io.notes import collected
 from pointmend.io.organized import grid_metadata
+from pointmend.io.units import check_unit, labelled
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.ops.threads import map_on_cores
 from pointmend.restoration.clutter import SCENE_ADVICE
@@ -47,6 +49,8 @@ def restore_scene(
     up: str | None = None,
     faces: int | None = None,
     points: int | None = None,
+    units: str | None = None,
+    to_units: str | None = None,
     model: str | os.PathLike[str] | Restorer = DEFAULT_MODEL,
 ) -> list[PointCloud]:
     """Restore the objects in a sensor's frame as closed meshes, in the frame's coordinates.
@@ -66,6 +70,8 @@ def restore_scene(
         up: The frame's up axis, such as `z`. Turned boxes need it, and it tells the ground from walls.
         faces: Simplify each mesh to about this many faces.
         points: Give this many points on each object's surface, in place of its mesh.
+        units: What the frame's numbers mean, such as "mm". By default, what the frame says.
+        to_units: Convert the objects and their reports to this unit. Boxes, sensor and ground stay in the frame's.
         model: A shipped model's name, a weights file, a training run or a loaded `Restorer`.
 
     Returns:
@@ -77,7 +83,9 @@ def restore_scene(
         raise PointmendError("give the objects in one way: as masks, labels or boxes")
     if calibration is not None and boxes is None:
         raise PointmendError("a calibration goes with KITTI's labels, which are given as the boxes")
-    cloud = _as_frame(frame)
+    to_units = check_unit(to_units)
+    cloud = labelled(_as_frame(frame), units, to_units)
+    check_lengths(cloud)
     sensor = cloud.metadata.get("sensor") if sensor is None else sensor
     up = None if up is None else check_up(up)
     options = Options.checked(mesh=True, faces=faces, sensor=sensor, ground=ground, up="y" if up is None else up)
@@ -108,7 +116,7 @@ def restore_scene(
         meshes = keep_apart(meshes, [cloud.positions[scans[number].rows] for number in solid])
     for number, mesh in zip(solid, meshes, strict=True):
         objects[number] = mesh if count is None else _sampled(mesh, count)
-    return objects
+    return [converted(own, to_units) for own in objects]
 
 
 def _as_frame(frame: Any) -> PointCloud:
@@ -122,7 +130,6 @@ def _as_frame(frame: Any) -> PointCloud:
             frame = matrix_to_cloud(array)
         if array.ndim == 3 and "grid" not in frame.metadata and len(frame) == array.shape[0] * array.shape[1]:
             frame.metadata |= grid_metadata(*array.shape[:2])
-    check_lengths(frame)
     return as_cloud(frame)
 
 

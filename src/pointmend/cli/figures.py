@@ -1,0 +1,11 @@
+"""Figures that several verbs print."""
+
+from typing import Any
+
+from pointmend.io.units import unit_suffix
+
+
+def describe_solid(report: dict[str, Any]) -> str:
+    """A report's volume and box, with their unit if it is known."""
+    unit, box = report["units"], " x ".join(f"{side:.3g}" for side in report["box"]["size"])
+    return f"volume {report['volume']:.3g}{unit_suffix(unit, '³')}, box {box}{unit_suffix(unit)}"
