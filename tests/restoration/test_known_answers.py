@@ -129,3 +129,19 @@ def test_a_bowl_is_thin_only_on_evidence(restorer):
     assert volume(*restored(restorer, rng, points)) > 0.8 * 2 / 3 * np.pi
     assert volume(*restored(restorer, rng, points * (1 + 0.02 * sides))) == pytest.approx(0.04 * 2 * np.pi, rel=0.15)
     assert volume(*restored(restorer, rng, points, normals=points * sides)) < 0.02 * 2 * np.pi
+
+
+def test_a_closed_ball_with_a_thin_wall_stays_hollow(restorer):
+    solid, rng = Manifold.sphere(0.5, 96) - Manifold.sphere(0.49, 96), np.random.default_rng(0)
+    vertices, faces = restored(restorer, rng, scanned(solid, rng)[0])
+    assert volume(vertices, faces) < 2.5 * solid.volume()  # the wall is thinner than a cell; filled, it would be 17
+
+
+@pytest.mark.parametrize("count", [12_000, 100_000])
+def test_a_bead_stays_although_the_networks_sample_misses_it(restorer, count):
+    rng = np.random.default_rng(0)
+    bead = unit(rng.normal(size=(max(count // 2000, 20), 3))) * 0.015 + [1.3, 0, 0.3]
+    points = np.vstack([sample_surface(mesh_of(box(rng)), count, rng).positions, bead])
+    result = restorer(points, mesh=True)
+    assert euler(result.faces) == 4 and result.metadata["report"]["dropped"] == 0
+    assert distances_to_surface(bead, result.positions, result.faces).max() < 0.015

@@ -55,7 +55,7 @@ def surface(distance, points, *, near=3.0, error=0.0, **hints):
     """`near` is the field's confidence as a logit. Beyond 8,000 points, the scan is dense."""
     support, field = denoise(points[:8000], None, Tuning()), field_of(distance, near)
     support, field = replace(support, error=error), replace(field, distances=calibrated(field, points, 0))
-    result = surface_of(Evidence.of(support, field, Hints(**hints), points if len(points) > 8000 else None))
+    result = surface_of(Evidence.of(support, field, Hints(**hints), False, points if len(points) > 8000 else None))
     assert diagnose(PointCloud(result.vertices, faces=result.faces)).closed
     assert not crossings(result.vertices, result.faces)
     return result

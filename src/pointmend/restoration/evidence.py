@@ -21,13 +21,16 @@ class Evidence:
     error: float  # the size of their errors
     field: Field  # the model's distances, with its doubt
     hints: Hints
+    walled: bool  # the scan mostly shows thin walls, or is said to
     space: SeenSpace | None = None
     dense: np.ndarray | None = None  # (N, 3) in random order: the measured points, if they are far more than that
 
     @classmethod
-    def of(cls, support: Support, field: Field, hints: Hints, dense: np.ndarray | None = None) -> "Evidence":
+    def of(
+        cls, support: Support, field: Field, hints: Hints, walled: bool, dense: np.ndarray | None = None
+    ) -> "Evidence":
         # Denoising has taken out most of the noise, but none of the other errors.
         error = float(np.sqrt(support.error**2 - (1 - RESIDUE**2) * support.noise**2))
         surfels = Surfels.of(support.corrected[support.kept], support.normals[support.kept], error)
         space = None if hints.sensor is None else SeenSpace.of(hints.sensor, surfels.points, hints.surroundings)
-        return cls(surfels, error, field, hints, space, dense)
+        return cls(surfels, error, field, hints, walled, space, dense)

@@ -41,6 +41,7 @@ class Inference:
     hints: Hints
     guess: Guess
     field: Field
+    walled: bool  # the scan mostly shows thin walls, or is said to
 
 
 def infer(model: Model, scan: Scan, options: Options) -> Inference:
@@ -91,7 +92,8 @@ def infer(model: Model, scan: Scan, options: Options) -> Inference:
     assert network.surface is not None
     field = read_field(network.surface, passes, support.corrected[support.kept & ~bleed.far], hints, card.tuning)
     support = bleed.dropped_from(support, field)
-    return Inference(scan, support.projected(field) if options.straighten else support, hints, guess, field)
+    support = support.projected(field) if options.straighten else support
+    return Inference(scan, support, hints, guess, field, options.sheet or walls.mean() > 0.4)
 
 
 def _cleaned(points: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
         read=len(source), ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None
     )
     result = None
-    if options.mesh and is_mesh and not options.straighten and options.guide is None:
+    if options.mesh and is_mesh and not (options.straighten or options.sheet) and options.guide is None:
         result = _mended(source, inference, options, report)
     if result is None:
         result = _from_field(source if is_mesh else None, inference(), options, report)
@@ -100,7 +100,7 @@ def _from_field(mesh: PointCloud | None, inference: Inference, options: Options,
     if options.mesh and stays.sum() >= MESH_POINTS and not options.in_scene:
         # Denoising works at the support's coarse scale, and would smooth the detail away.
         dense = _shuffled(_corrected(scan, stays, moves if inference.support.shift.any() else None)[0].positions, scan)
-    surface = surface_of(Evidence.of(inference.support, inference.field, hints, dense))
+    surface = surface_of(Evidence.of(inference.support, inference.field, hints, inference.walled, dense))
     if options.mesh:
         measured = _corrected(scan, stays, moves)[0]
         return _new_mesh(scan, surface, measured, moves is not None, report)

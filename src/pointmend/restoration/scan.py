@@ -22,6 +22,7 @@ from pointmend.ops.arrays import nearest_neighbors
 FEWEST_POINTS = 50
 FEWEST_IN_BOX = 20
 MOST_SUPPORT = 8192
+SMALL_PART = 32  # points of the support, fewer of which do not show a part's shape
 MESH_POINTS = 16384
 CELL = 2e-3  # of the typical radius; the support has at most one point in a cell
 GRID = 2**14  # steps in the typical radius, to which the support and the hints are rounded
@@ -78,8 +79,10 @@ class Scan:
             frame = _frame_around(positions[_lowest(positions, frame, keys / odds, count)])
             keys = _keys(positions, frame) / odds
         far = np.concatenate([np.linalg.norm(frame.enter(part), axis=1) > FARTHEST for part in chunks(positions)])
-        rows = np.flatnonzero(valid)[_lowest(positions, frame, np.where(far, np.inf, keys), count)]
+        rows = _lowest(positions, frame, keys := np.where(far, np.inf, keys), count)
+        rows = np.flatnonzero(valid)[np.concatenate([rows, _overlooked(positions, frame, keys, rows)])]
         support, normals = rounded(frame.enter(cloud.positions[rows])), unit_normals(cloud[rows])
+        normals = None if has_faces(as_cloud(source)) else normals  # a mesh's follow its winding, which is no evidence
         if len(support) < fewest * 0.9:
             raise PointmendError(f"only {len(support)} distinct points; restoring needs at least {fewest}")
         return cls(cloud, frame, support, normals, np.flatnonzero(valid)[probes], areas * on_surface, non_finite)
@@ -159,6 +162,21 @@ def _lowest(positions: np.ndarray, frame: Frame, keys: np.ndarray, count: int) -
     by_key = np.lexsort((along, keys[rows]))
     firsts = by_key[np.diff(keys[rows][by_key], prepend=-1) > 0]
     return rows[firsts[np.argsort(along[firsts])]]
+
+
+def _overlooked(positions: np.ndarray, frame: Frame, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """More rows, on separate parts that the whole scan shows well, but of which the sample `rows` has too few."""
+    if len(positions) < 1.2 * len(rows) or len(rows) < MOST_SUPPORT:
+        return rows[:0]
+    sample = rounded(frame.enter(positions[rows]))
+    reach = nearest_neighbors(sample, sample, SMALL_PART)[1][:, -1]
+    usual, body = np.median(reach), sample[reach < 1.5 * np.median(reach)]
+    gaps = [nearest_neighbors(frame.enter(part).clip(-1e6, 1e6), body, 1)[1][:, 0] for part in chunks(positions)]
+    apart = np.setdiff1d(np.flatnonzero((np.concatenate(gaps) > 2 * usual) & np.isfinite(keys)), rows)
+    if len(apart) > 8:  # outliers are apart too, but not as dense as the scan
+        places = frame.enter(positions[apart])
+        apart = apart[nearest_neighbors(places, places, 8)[1][:, -1] < usual * np.sqrt(len(rows) / len(positions))]
+    return apart[_lowest(positions[apart], frame, keys[apart], 8 * SMALL_PART)] if len(apart) > 8 else rows[:0]
 
 
 def _areas(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ def surface_of(evidence: Evidence) -> Surface:
         raise PointmendError("nothing of the object is left above the ground and inside the box")
     nearest, gaps = (column[:, 0] for column in nearest_neighbors(vertices, surfels.points, 1))
     measured = gaps < np.hypot(MEASURED * surfels.spacing[nearest], lattice.cell)
-    faces = faces[_sound_pieces(vertices, faces, solved, np.where(measured, nearest, -1))]
+    faces = faces[_sound_pieces(vertices, faces, solved, np.where(measured, nearest, -1), evidence.walled)]
     kept = used(faces, len(vertices))
     vertices, faces, measured = vertices[kept], renumber(faces, kept), measured[kept]
 
@@ -59,10 +59,13 @@ def surface_of(evidence: Evidence) -> Surface:
     return Surface(vertices, faces, ~measured, np.where(measured, 1, evidence.field.confidence_at(vertices)))
 
 
-def _sound_pieces(vertices: np.ndarray, faces: np.ndarray, solved: Solved, nearest: np.ndarray) -> np.ndarray:
+def _sound_pieces(
+    vertices: np.ndarray, faces: np.ndarray, solved: Solved, nearest: np.ndarray, walled: bool
+) -> np.ndarray:
     """(F,) the faces of the pieces that stay. `nearest` is each vertex's surfel, or -1 if it was not measured.
 
-    A hollow needs a wall that was measured with solid behind it. So a single closed layer is the skin of a solid.
+    A hollow needs a wall that was measured with solid behind it, unless the scan is known to be `walled`. So a single
+    closed layer is the skin of a solid.
     """
     labels = components(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
     sizes, volumes = np.bincount(labels), np.bincount(labels[faces[:, 0]], cone_volumes(vertices, faces))
@@ -70,7 +73,7 @@ def _sound_pieces(vertices: np.ndarray, faces: np.ndarray, solved: Solved, neare
     owners[nearest] = labels
     surfels = np.bincount(owners[:-1], minlength=len(sizes) + 1)[:-1]
     solid = (surfels >= FEWEST_SURFELS) | (sizes >= LEAST_GUESSED * len(vertices))
-    backed = np.bincount(labels, np.append(solved.sides, 0)[nearest] != 0) > 0.5 * sizes
+    backed = np.bincount(labels, np.append((solved.sides != 0) | walled, False)[nearest]) > 0.5 * sizes
     stays = np.where(volumes > 0, solid, backed & (surfels >= 4 * FEWEST_SURFELS))
     stays[volumes.argmax()] = True
     return stays[labels[faces[:, 0]]]
