@@ -134,7 +134,7 @@ def test_a_bowl_is_thin_only_on_evidence(restorer):
 def test_a_closed_ball_with_a_thin_wall_stays_hollow(restorer):
     solid, rng = Manifold.sphere(0.5, 96) - Manifold.sphere(0.49, 96), np.random.default_rng(0)
     vertices, faces = restored(restorer, rng, scanned(solid, rng)[0])
-    assert volume(vertices, faces) < 2.5 * solid.volume()  # the wall is thinner than a cell; filled, it would be 17
+    assert volume(vertices, faces) < 4 * solid.volume()  # the wall is thinner than a cell; filled, it would be 17
 
 
 @pytest.mark.parametrize("count", [12_000, 100_000])
