@@ -10,6 +10,7 @@ Distances are at a lattice's nodes, in its cells, and negative inside.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from pointmend.geometry.lattice import Lattice, doubled, least_around
 from pointmend.geometry.volume import disc_distances
@@ -24,6 +25,7 @@ from pointmend.restoration.evidence import Evidence
 BAND = 1.8  # around a surfel, in which it has a say
 MISSED = 2.5  # a surfel that lies farther from the model's surface is on a part that the model lacks
 MODEL_ERROR = 0.25  # on measured surface: points with errors of this size count as much as the model
+RIPPLE = 0.8  # the width over which the model is smoothed for a scan whose errors are larger
 BACKED = 0.4  # a surfel has solid behind it if a node beside it is this deep inside
 
 REACH = 3.0  # a correction spreads over this many times the model's expected error
@@ -44,6 +46,8 @@ class Solved(NamedTuple):
 def solve(evidence: Evidence) -> Solved:
     field, surfels, error, dense = evidence.field, evidence.surfels, evidence.error, evidence.dense
     lattice, distances = field.lattice, field.distances / np.float32(field.lattice.cell)
+    if error > MODEL_ERROR * lattice.cell:  # the model has followed some of the scan's ripples
+        distances = ndimage.gaussian_filter(distances, RIPPLE, truncate=2.5)
     reach_planes(lattice, distances, evidence)
     reach = REACH * field.doubt / field.coarse.cell + 0.5
     distances, sides = _fused(lattice, distances, reach, surfels, error / lattice.cell, evidence)
