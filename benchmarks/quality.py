@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointmend import Origin, Restorer
+from pointmend import Origin, PointmendError, Restorer
 from pointmend.metrics import Distances, nearest_distances
 from pointmend.models.prediction import NEAR
 
@@ -61,7 +61,11 @@ def main() -> None:
             continue
         scan, truth, box = posed(damaged, cases[f"truth/{name}"], rng.uniform(0, 360))
         whole = restorer(scan)
-        clouds = scan, whole.positions, restorer(scan, box=box).positions
+        try:
+            boxed = restorer(scan, box=box)
+        except PointmendError:  # a distorted scan can contradict its true box, and a user would then do without
+            boxed = whole
+        clouds = scan, whole.positions, boxed.positions
         scores[task].append([Distances.between(cloud, truth).chamfer_l2() for cloud in clouds])
         new = whole[whole.attributes["origin"] == Origin.GENERATED]
         confidences.append(new.attributes["confidence"])
