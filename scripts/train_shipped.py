@@ -6,16 +6,16 @@
 
 It is for machines that keep nothing between calls and limit a command's time and the size of the files that come back.
 `--minutes` counts everything, preparing the shapes too. The call without `--later-minutes` ends the rate's decay.
-A result of more than 16 MiB is written in parts, such as `checkpoint.pt.1of2`, which `--resume` or `cat` joins.
+To keep each result under 16 MiB, matrices are stored in float16 and the optimiser starts afresh in each call.
 """
 
-import math
 import shutil
 import sys
 import time
 from pathlib import Path
 from typing import Annotated
 
+import torch
 import typer
 
 from pointmend.atomic import atomic_path
@@ -26,48 +26,33 @@ from pointmend.learn.training.deadline import Deadline
 from pointmend.learn.training.loop import train
 from pointmend.learn.training.plan import make_plan
 from pointmend.learn.training.run import BEST, LAST, SETTINGS
+from pointmend.learn.weights.files import halved, load_weights, save_weights
 from pointmend.ops.cpu.threads import usable_cores
 
-MOST_BYTES = 16 * 2**20
 MOST_STEPS = 10**7  # the clock decides
 CLOSING_SECONDS = 20  # for the last validation and the files
 GPU_SETTINGS = ["batch=64", "precision=bf16", "validation.every=1000"]
 
 
-def split_large_files(folder: Path) -> None:
-    for path in [path for path in folder.iterdir() if path.is_file() and path.stat().st_size > MOST_BYTES]:
-        contents = path.read_bytes()
-        count = math.ceil(len(contents) / MOST_BYTES)
-        for index in range(count):
-            with atomic_path(path.with_name(f"{path.name}.{index + 1}of{count}")) as draft:
-                draft.write_bytes(contents[index * MOST_BYTES : (index + 1) * MOST_BYTES])
-        path.unlink()
-
-
-def parts_of(path: Path) -> list[Path]:
-    """The file itself, or its parts in order, or nothing."""
-    first = next(path.parent.glob(f"{path.name}.1of*"), None)
-    if path.is_file() or first is None:
-        return [path] if path.is_file() else []
-    count = int(first.name.rpartition("of")[2])
-    parts = [path.with_name(f"{path.name}.{index + 1}of{count}") for index in range(count)]
-    if missing := [part for part in parts if not part.is_file()]:
-        raise PointmendError(f"{missing[0]}: is missing")
-    return parts
+def shrink(results: Path) -> None:
+    for path in [results / name for name in (BEST, LAST) if (results / name).exists()]:
+        save_weights(*load_weights(path), path, half=True)
+    if saved := checkpoint.load(results):
+        saved["network"], saved["optimizer"]["state"] = halved(saved["network"]), {}
+        with atomic_path(results / checkpoint.NAME) as draft:
+            torch.save(saved, draft)
 
 
 def bring_run(resume: Path, results: Path) -> None:
     """Copy a checkpoint into the results. From a folder, the log and the weights come too, if they are there."""
     names = (checkpoint.NAME, history.NAME, BEST, LAST)
-    found = (
-        {name: parts_of(resume / name) for name in names} if resume.is_dir() else {checkpoint.NAME: parts_of(resume)}
-    )
-    if not found[checkpoint.NAME]:
+    found = {name: resume / name for name in names} if resume.is_dir() else {checkpoint.NAME: resume}
+    if not found[checkpoint.NAME].is_file():
         raise PointmendError(f"{resume}: no checkpoint to resume from")
-    for name, parts in found.items():
-        if parts:
+    for name, path in found.items():
+        if path.is_file():
             with atomic_path(results / name) as draft:
-                draft.write_bytes(b"".join(part.read_bytes() for part in parts))
+                shutil.copyfile(path, draft)
 
 
 def kept_settings(results: Path) -> list[str]:
@@ -107,7 +92,7 @@ def main(
             train(make_plan("solid", None, settings), data, results, world, deadline=deadline)
         finally:
             if world.is_main and (results / SETTINGS).exists():
-                split_large_files(results)
+                shrink(results)
             elif world.is_main and resume:  # the run was refused, so the folder holds nothing but our copies
                 shutil.rmtree(results, ignore_errors=True)
 

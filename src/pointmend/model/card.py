@@ -15,7 +15,6 @@ class Capabilities:
     assesses: bool = False  # gives an `Assessment`
     refines: bool = False  # has a patch network
     surface: bool = False  # has a surface stage
-    echoes: bool = False  # which uses the scan's mirror images
     straightens: bool = False  # has a network that undoes distortion
 
 

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from pointmend.ops.arrays import farthest_points
-
 MARKS = 2  # for each point of a scan: see `marked`
 ECHO_MARKS = 2  # that a point is an echo, and how far it is trusted
 SCAN_POINTS = 2048  # the most that the surface stage reads
@@ -28,16 +26,3 @@ def marked(walls: np.ndarray, sheet: bool, count: int) -> np.ndarray:
     """
     marks = np.column_stack([np.maximum(walls, sheet), np.full(len(walls), sheet)])
     return np.resize(marks, (max(count, SCAN_POINTS), MARKS))
-
-
-def with_echoes(
-    points: np.ndarray, marks: np.ndarray, echoes: np.ndarray, echo_marks: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The prior's input for a second look: up to `count` points, spread evenly over a scan and its (E, 3) echoes.
-
-    Returns them and their (M, MARKS + ECHO_MARKS) marks.
-    """
-    joined = np.concatenate([points, echoes])
-    marks = np.concatenate([np.pad(marks[: len(points)], ((0, 0), (0, ECHO_MARKS))), echo_marks])
-    rows = farthest_points(joined.astype(np.float32), min(count, len(joined))) if len(echoes) else slice(count)
-    return joined[rows], marks[rows]

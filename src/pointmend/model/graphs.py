@@ -37,7 +37,7 @@ class Graphs:
         with ZipFile(weights.with_suffix(SUFFIX)) as archive:
             self._files = {name: archive.read(name) for name in archive.namelist()}
         self.manifest = json.loads(self._files[MANIFEST])
-        self._weights = load_file(weights)
+        self._weights = {name: own.astype(np.float32, copy=False) for name, own in load_file(weights).items()}
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
         self._constants: dict[str, Arrays] = {}
         self._loading = threading.Lock()

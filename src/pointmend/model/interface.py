@@ -45,7 +45,6 @@ class Encoded(NamedTuple):
 
     radius: float
     echoes: np.ndarray  # (E, 3): the scan's trusted mirror images
-    marks: np.ndarray  # (E, MARKS + ECHO_MARKS) of the echoes
     volume_range: np.ndarray | None  # (2,): the logs of a low and a high true volume, over the field's
     state: Arrays  # for `Model.read`
 
@@ -72,8 +71,8 @@ class Model:
         return Waves(drawn[0][0], np.mean(amplitudes, axis=0))
 
     def predict(self, points: np.ndarray, hints: Arrays, marks: np.ndarray, guide: np.ndarray | None) -> Prior:
-        """The shape prior on (N, 3) points, with their `Hints.arrays` and the marks of `with_echoes`."""
-        given = {"input": points, "input_marks": marks, **hints} | ({} if guide is None else {"guide": guide})
+        """The shape prior on (N, 3) points, with their `Hints.arrays` and their rows of `marked`."""
+        given = {"input": points, "marks": marks, **hints} | ({} if guide is None else {"guide": guide})
         return Prior(**_widened(self._run("predict", given)))
 
     def encode(
@@ -82,9 +81,8 @@ class Model:
         """The surface stage on a `padded` scan, and a (M, 3) prior with its (M,) log errors."""
         state = self._run("encode", {"scan": scan, "prior": prior, "log_error": log_error, "marks": marks, **hints})
         echoes, volume_range = state["joined"][SCAN_POINTS:], state.pop("volume_range", None)
-        kept, echo_marks = echoes[:, 0] < PADDING, state["joined_marks"][SCAN_POINTS:]
         state |= {name: values.astype(np.float32) for name, values in (hints | {"prior": prior}).items()}
-        return Encoded(state["radius"].item(), echoes[kept], echo_marks[kept], volume_range, state)
+        return Encoded(state["radius"].item(), echoes[echoes[:, 0] < PADDING], volume_range, state)
 
     def read(self, encoded: Encoded, places: np.ndarray) -> np.ndarray:
         """(2, Q): the `distance` and `near` of `FieldValues`, at one or more (Q, 3) places."""

@@ -144,7 +144,7 @@ class _Reader:
     """Encodes each pass once, and then reads their fields at any (Q, 3) places."""
 
     def __init__(self, model: Model, passes: list[Pass]) -> None:
-        self.model, self.passes = model, [(run.frame, run.encoded or encode(model, run)) for run in passes]
+        self.model, self.passes = model, [(run.frame, encode(model, run)) for run in passes]
         self.radius = float(np.mean([own.radius * frame.scale for frame, own in self.passes]))
         self.echoes = np.concatenate([frame.leave(own.echoes) for frame, own in self.passes])
         logs = [own.volume_range for _, own in self.passes if own.volume_range is not None]

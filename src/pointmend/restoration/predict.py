@@ -1,6 +1,6 @@
 """Running the shape prior on a scan, and joining several runs into one guess at the whole object."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -9,7 +9,7 @@ from pointmend.geometry.frame import Frame, input_frame
 from pointmend.geometry.hints import Hints
 from pointmend.geometry.visibility import spread_directions
 from pointmend.model.card import ModelCard
-from pointmend.model.conventions import ECHO_MARKS, MARKS, SCAN_POINTS, marked, padded, with_echoes
+from pointmend.model.conventions import SCAN_POINTS, marked, padded
 from pointmend.model.interface import Encoded, Model, Prior
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
@@ -26,7 +26,6 @@ class Pass:
     error: np.ndarray  # (M,): each point's expected distance from the true surface
     hints: dict[str, np.ndarray]  # in `frame`: see `Hints.arrays`
     marks: np.ndarray  # for the rows of `even`: see `marked`
-    encoded: Encoded | None = None  # if the surface stage has seen it already
 
 
 @dataclass(frozen=True)
@@ -51,18 +50,10 @@ def predict(
 ) -> Guess:
     """Guess the whole object from (N, 3) points, in the given frame or else in frames found from the points.
 
-    `walls` is their (N,) `wall_evidence`. Each later pass is also shown the echoes of the one before.
+    `walls` is their (N,) `wall_evidence`.
     """
     starts = spread_directions(model.card.tuning.passes if model.capabilities.assesses else 1)
-    looks, echoes = [], (np.zeros((0, 3)), np.zeros((0, MARKS + ECHO_MARKS)))
-    for start in starts:
-        run, shown, prior = _pass(model, points, walls, echoes, hints, frame, guide, start)
-        if model.capabilities.echoes and guide is None:
-            run = replace(run, encoded=(encoded := encode(model, run)))
-            echoes = run.frame.leave(encoded.echoes), encoded.marks
-        looks.append((run, shown, prior))
-
-    # Only the first pass sees measured points alone, so it gives the opinions of them.
+    looks = [_pass(model, points, walls, hints, frame, guide, start) for start in starts]
     passes, (_, shown, prior) = [run for run, *_ in looks], looks[0]
     if prior.foreign is None:
         return Guess(passes)
@@ -73,7 +64,6 @@ def _pass(
     model: Model,
     points: np.ndarray,
     walls: np.ndarray,
-    echoes: tuple[np.ndarray, np.ndarray],
     hints: Hints,
     frame: Frame | None,
     guide: np.ndarray | None,
@@ -83,9 +73,8 @@ def _pass(
     card, size = model.card, model.card.input_points
     rows = spread_evenly(points, max(SCAN_POINTS, size), start)
     even, marks = points[rows], marked(walls[rows], hints.sheet, size)
-    shown, shown_marks = with_echoes(even[:size], marks, *echoes, size)
-    count, repeated = len(shown), np.arange(size) % len(shown)
-    shown = shown[repeated] if card.sampling == "farthest" else _sample(points, card)
+    count = min(len(even), size)
+    shown = np.resize(even, (size, 3)) if card.sampling == "farthest" else _sample(points, card)
     own = frame or input_frame(shown[:count])
     arrays = hints.arrays(own, even)
 
@@ -97,7 +86,7 @@ def _pass(
         guide = entered(
             np.resize(guide[spread_evenly(guide, size, start)], (size, 3)) if evenly else _sample(guide, card)
         )
-    prior = model.predict(entered(shown), arrays, shown_marks[repeated], guide)
+    prior = model.predict(entered(shown), arrays, marks[:size], guide)
     output = own.leave(prior.points)
     if prior.log_error is None:  # without the network's own opinion, a point is trusted less the farther from the scan
         error = 0.015 + 0.1 * nearest_neighbors(output, points, 1)[1][:, 0]

@@ -9,13 +9,14 @@ from pointmend import PointCloud, create_model
 from pointmend.degrade.example import example_car
 from pointmend.learn.datasets.shape import DISTANCE_STEP, GRID_NODES, prepare_shape, signed_distances
 from pointmend.learn.networks.layers.hints import HintTensors
+from pointmend.learn.networks.pqdt.config import PQDTConfig
 from pointmend.learn.networks.prediction import FieldValues, Prediction
 from pointmend.learn.networks.surface import TRAINING_PROBES, SurfaceNet
 from pointmend.learn.synthesis.mixture import Mixture, MixtureConfig
 from pointmend.learn.synthesis.pair import Batch
 from pointmend.learn.training.learner import network_inputs
 from pointmend.learn.training.objective import DISTANCE_CLAMP, restoration_loss
-from pointmend.model.conventions import ECHO_MARKS, MARKS, NEAR, SKIN
+from pointmend.model.conventions import NEAR, SKIN
 from pointmend.ops.arrays import nearest_neighbors
 
 KINDS = ("crop", "deform", "view", "views", "occlusion", "whole")
@@ -98,7 +99,6 @@ def test_every_parameter_of_the_shipped_preset_gets_a_gradient(car):
     torch.manual_seed(0)
     batch = Batch.of(pairs(car, "deform", 2, box=1.0) + pairs(car, "occlusion", 2, hints=1.0))
     batch.labels["marks"][0] = 1  # a car has no thin wall
-    batch.labels["input_marks"] = torch.rand(4, 512, MARKS + ECHO_MARKS)
     network = create_model("pqdt-solid")
     terms = restoration_loss(network, network(batch.degraded, **network_inputs(network.capabilities, batch)), batch)
     sum(terms.values()).backward()
@@ -128,7 +128,6 @@ def test_the_surface_stage_is_trained_mostly_where_the_scan_has_a_hole(car):
     prior, scan = sphere[:, :1080], sphere[sphere[..., 1] < 0.8][None]  # a tenth is missing
     hints = HintTensors.among(Batch.of(pairs(car, "whole", 1, hints=0.0, box=0.0)).labels)
     with torch.no_grad():
-        places = SurfaceNet(2, False, 0, False)(scan, prior, torch.full((1, 1080), -3.0), hints, None)[0].places[
-            0, : TRAINING_PROBES[0]
-        ]
+        field, _ = SurfaceNet(PQDTConfig(surface_width=2))(scan, prior, torch.full((1, 1080), -3.0), hints, None)
+    places = field.places[0, : TRAINING_PROBES[0]]
     assert 0.25 < (places[:, 1] > 0.8).float().mean() < 0.5

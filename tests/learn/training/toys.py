@@ -36,7 +36,7 @@ def tiny(model):
         f"upsample.{k}": v for k, v in _UPSAMPLE.items()
     }
     if model == "pqdt-solid":
-        sizes |= {"surface_width": 2}
+        sizes |= {"surface_width": 2, "surface_blocks": 4, "surface_mlp_ratio": 3}
     return {"model": model, **SMALL, **{f"network.{key}": value for key, value in sizes.items()}}
 
 

@@ -13,6 +13,5 @@ class Extras(NamedTuple):
     hints: HintTensors | None = None
     scan: Tensor | None = None  # (B, S, 3) for the surface stage, which also needs `hints`
     patches: tuple[Tensor, Tensor] | None = None  # the arguments of `Refiner.forward`
-    marks: Tensor | None = None  # (B, S, MARKS) for the rows of `scan`: see `conventions.marked`
-    input_marks: Tensor | None = None  # (B, N, MARKS + ECHO_MARKS) for the input, if that is not the scan's first rows
+    marks: Tensor | None = None  # (B, S, MARKS) for the rows of the input and of `scan`: see `conventions.marked`
     bent: Tensor | None = None  # (B, N, 10): the input as `surface_samples` gives it. Only the straightener runs then

@@ -16,6 +16,7 @@ from pointmend.learn.networks.echoes import ECHOES, Echoes, EchoNet
 from pointmend.learn.networks.layers.attention import Block, SelfAttention
 from pointmend.learn.networks.layers.hints import LOCAL, OVERALL, HintTensors, silent_linear
 from pointmend.learn.networks.layers.mlp import MLP
+from pointmend.learn.networks.pqdt.config import PQDTConfig
 from pointmend.learn.networks.prediction import FieldValues
 from pointmend.model.conventions import ECHO_MARKS, MARKS, PADDING
 from pointmend.ops import gather, nearest_neighbors
@@ -80,8 +81,9 @@ class SurfaceNet(nn.Module):
     corners: Tensor
     scatter: Tensor
 
-    def __init__(self, width: int, takes_marks: bool, echo_width: int, gauges_volume: bool) -> None:
+    def __init__(self, config: PQDTConfig) -> None:
         super().__init__()
+        width, echo_width = config.surface_width, config.echo_width
         middle, wide, hidden = 3 * width, 8 * width, 4 * width
         self.embed = nn.Linear(2 * MOMENTS + LOCAL, width)
         self.fine_in = Residual(width)
@@ -90,7 +92,9 @@ class SurfaceNet(nn.Module):
         self.to_coarse = nn.Linear(8 * middle, wide)
         self.position = nn.Parameter(0.2 * torch.randn(1, 1, (CELLS // 4) ** 3 * wide))
         self.overall = MLP([OVERALL + 7, hidden, wide])
-        self.blocks = nn.ModuleList(Block(SelfAttention(wide, 4), wide, 3 * wide) for _ in range(4))
+        self.blocks = nn.ModuleList(
+            Block(SelfAttention(wide, 4), wide, config.surface_mlp_ratio * wide) for _ in range(config.surface_blocks)
+        )
         self.from_coarse = nn.Sequential(nn.LayerNorm(wide), nn.Linear(wide, 8 * middle))
         self.middle_out = nn.Sequential(Residual(middle), Residual(middle))
         self.from_middle = nn.Sequential(nn.LayerNorm(middle), nn.Linear(middle, 16 * width))
@@ -98,10 +102,12 @@ class SurfaceNet(nn.Module):
         self.head = MLP([2 * width + 14 + LOCAL, hidden, hidden, 2])
         # For the cells, for the whole and for the places that are read.
         sizes = (width, wide, 2 * width)
-        self.marks = nn.ModuleList(silent_linear(MARKS, size) for size in sizes if takes_marks)
+        self.marks = nn.ModuleList(silent_linear(MARKS, size) for size in sizes if config.takes_marks)
         self.echo_marks = nn.ModuleList(silent_linear(ECHO_MARKS, size) for size in sizes if echo_width)
         self.echoes = EchoNet(echo_width) if echo_width else None
-        self.volume = nn.Sequential(nn.LayerNorm(2 * wide), MLP([2 * wide, hidden, 2])) if gauges_volume else None
+        self.volume = (
+            nn.Sequential(nn.LayerNorm(2 * wide), MLP([2 * wide, hidden, 2])) if config.gauges_volume else None
+        )
 
         steps = (torch.arange(CELLS) + 0.5) * (2 / CELLS) - 1
         self.register_buffer("cells", torch.cartesian_prod(steps, steps, steps), False)

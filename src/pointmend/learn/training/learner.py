@@ -1,7 +1,6 @@
 """A network with its loss and optimiser: one step of training, alike in every process."""
 
 import math
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -12,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from pointmend.learn.distributed import World
-from pointmend.learn.networks.echoes import Echoes
 from pointmend.learn.networks.extras import Extras
 from pointmend.learn.networks.layers.hints import HintTensors
 from pointmend.learn.networks.network import Network
@@ -22,12 +20,8 @@ from pointmend.learn.training.muon import Muon
 from pointmend.learn.training.objective import restoration_loss, straightening_loss
 from pointmend.learn.training.recipe import Recipe
 from pointmend.learn.training.samples import NETWORK
-from pointmend.learn.training.second_look import second_look
 from pointmend.model.card import Capabilities
 
-# oneDNN keeps 1,024 compiled kernels by default. A bf16 step with a second look needs more, and would compile them
-# all anew each time.
-PRIMITIVE_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 OPTIMIZERS = {"muon": Muon, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
@@ -43,15 +37,12 @@ def network_inputs(takes: Capabilities, batch: Batch) -> dict[str, Any]:
         patches = (
             (labels["patch_points"], labels["patch_sizes"]) if takes.refines and "patch_points" in labels else None
         )
-        marks = labels["marks"], labels.get("input_marks")
-        inputs["extras"] = Extras(HintTensors.among(labels), labels.get("scan"), patches, *marks)
+        inputs["extras"] = Extras(HintTensors.among(labels), labels.get("scan"), patches, labels["marks"])
     return inputs
 
 
 class Learner:
     def __init__(self, network: Network, recipe: Recipe, world: World) -> None:
-        for name in PRIMITIVE_CACHES:
-            os.environ.setdefault(name, "16384")
         self.network, self.recipe, self.world = network.to(world.device), recipe, world
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.statistics = [buffer for name, buffer in network.named_buffers() if "running_" in name]
@@ -109,11 +100,11 @@ class Learner:
         totals, statistics = [], [buffer.clone() for buffer in self.statistics]
         for part in parts:
             batch = part.to(self.world.device)
-            twice = self.network.capabilities.echoes and "scan" in batch.labels and batch.guide is None
-            echoes, losses = self._learn(batch, part is parts[-1] and not twice)
+            share = len(batch.degraded) * self.world.size / self.recipe.batch
+            with self._exchanging(part is parts[-1]):
+                losses = {name: share * value for name, value in self.losses(self.predict(batch), batch).items()}
+                losses["loss"].backward()
             totals.append(torch.stack(list(losses.values())).detach())
-            if twice and echoes is not None:
-                self._learn(second_look(batch, echoes).to(self.world.device), part is parts[-1])
         total = self.world.average(torch.stack(totals).sum(dim=0))
         if self.world.size > 1:
             self._average_statistics()
@@ -126,15 +117,6 @@ class Learner:
         else:
             self._set_statistics(statistics)
         return figures
-
-    def _learn(self, batch: Batch, last: bool) -> tuple[Echoes | None, dict[str, Tensor]]:
-        """Add the batch's gradients. Returns its echoes and its share of the step's losses."""
-        share = len(batch.degraded) * self.world.size / self.recipe.batch
-        with self._exchanging(last):
-            prediction = self.predict(batch)
-            losses = {name: share * value for name, value in self.losses(prediction, batch).items()}
-            losses["loss"].backward()
-        return prediction.echoes, losses
 
     def _exchanging(self, last: bool) -> AbstractContextManager:
         """Gradients are averaged over the processes once a step, with its last part."""

@@ -39,12 +39,9 @@ def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> 
         terms["ranking"] = 0.005 * torch.stack([_ranking(each, batch.target) for each in prediction.rankings]).sum()
     if prediction.assessment is not None:
         terms["error"] = 0.01 * _error(prediction.assessment.log_error, prediction.points.detach(), batch.target)
-        # DistributedDataParallel waits for a gradient through every output, also in a second look, which has no label.
-        terms["foreign"] = 0 * prediction.assessment.foreign.sum()
-        if "foreign" in batch.labels:
-            terms["foreign"] = 0.3 * F.binary_cross_entropy_with_logits(
-                prediction.assessment.foreign, batch.labels["foreign"]
-            )
+        terms["foreign"] = 0.3 * F.binary_cross_entropy_with_logits(
+            prediction.assessment.foreign, batch.labels["foreign"]
+        )
     if prediction.refinement is not None:
         terms |= _refinement(prediction.refinement, batch.labels)
     if prediction.field is not None:

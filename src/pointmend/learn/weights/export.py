@@ -22,7 +22,7 @@ from pointmend.learn.networks.network import Network
 from pointmend.learn.weights.files import load_weights
 from pointmend.learn.weights.stages import STAGES, Tensors, as_model
 from pointmend.model.card import ModelCard
-from pointmend.model.conventions import ECHO_MARKS, MARKS, SCAN_POINTS, marked
+from pointmend.model.conventions import SCAN_POINTS, marked
 from pointmend.model.graphs import KERNELS, MANIFEST, SUFFIX
 from pointmend.model.interface import Arrays
 
@@ -64,9 +64,7 @@ def example_inputs(network: Network, card: ModelCard) -> dict[str, Arrays]:
     recording, takes, size = replace(model, runner=record), network.capabilities, card.input_points
     scan = np.random.default_rng(0).uniform(-0.5, 0.5, (max(SCAN_POINTS, size), 3))
     hints, marks = Hints().arrays(Frame(np.zeros(3), 1.0), scan, slots=2), marked(np.zeros(len(scan)), False, size)
-    prior = recording.predict(
-        scan[:size], hints, np.zeros((size, MARKS + ECHO_MARKS)), scan[-size:] if takes.guided else None
-    )
+    prior = recording.predict(scan[:size], hints, marks[:size], scan[-size:] if takes.guided else None)
     if takes.refines:
         patches = cut_patches(scan, np.arange(100))
         recording.refine(patches.points, patches.sizes)

@@ -33,7 +33,12 @@ def locate(name_or_path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def save_weights(network: Network, card: ModelCard, path: str | os.PathLike[str]) -> None:
+def halved(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """With the matrices in float16. Vectors stay as they are: a batch norm's variance may need the range."""
+    return {name: tensor.half() if tensor.ndim > 1 else tensor for name, tensor in tensors.items()}
+
+
+def save_weights(network: Network, card: ModelCard, path: str | os.PathLike[str], half: bool = False) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         "family": family_of(network.config),
@@ -43,7 +48,7 @@ def save_weights(network: Network, card: ModelCard, path: str | os.PathLike[str]
     # Copies, since safetensors refuses tied weights.
     tensors = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in network.state_dict().items()}
     with atomic_path(path) as draft:
-        draft.write_bytes(save(tensors, {METADATA_KEY: json.dumps(header)}))
+        draft.write_bytes(save(halved(tensors) if half else tensors, {METADATA_KEY: json.dumps(header)}))
 
 
 def load_weights(name_or_path: str | os.PathLike[str]) -> tuple[Network, ModelCard]:

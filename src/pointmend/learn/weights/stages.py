@@ -40,7 +40,7 @@ def _predict(network: Network, given: Tensors) -> Tensors:
     if takes.box:
         inputs["box"] = given["box"]
     if takes.hints:
-        inputs["extras"] = Extras(HintTensors.among(given), input_marks=given["input_marks"])
+        inputs["extras"] = Extras(HintTensors.among(given), marks=given["marks"])
     prediction = network(given["input"], **inputs)
     return {"points": prediction.points} | (prediction.assessment._asdict() if prediction.assessment else {})
 

@@ -63,13 +63,15 @@ class PQDTConfig:
     takes_hints: bool = False  # the sensor, the ground, known space and distortion can be given as hints
     takes_marks: bool = False  # is told where the scan shows a thin wall, and whether it is a sheet
     surface_width: int = 0  # of the surface stage's finest grid; 0 for none
+    surface_blocks: int = 4  # of the transformer on its coarsest grid
+    surface_mlp_ratio: int = 3  # the width of that transformer's MLPs, over its own
     echo_width: int = 0  # of its network that judges the scan's mirror images; 0 to use none
     gauges_volume: bool = False  # the surface stage also tells how far its volume may be off
     straightener_width: int = 0  # of the network that undoes distortion; 0 for none
 
     @property
     def capabilities(self) -> Capabilities:
-        parts = self.refiner_width > 0, self.surface_width > 0, self.surface_width > 0 and self.echo_width > 0
+        parts = self.refiner_width > 0, self.surface_width > 0
         return Capabilities(
             self.guided,
             self.takes_box,

@@ -23,7 +23,7 @@ from pointmend.learn.networks.prediction import Prediction
 from pointmend.learn.networks.refiner import Refiner
 from pointmend.learn.networks.straightener import Straightener
 from pointmend.learn.networks.surface import SurfaceNet
-from pointmend.model.conventions import ECHO_MARKS, MARKS
+from pointmend.model.conventions import MARKS
 from pointmend.ops import farthest_points, gather, nearest_neighbors
 
 BOX_NUMBERS = 13
@@ -75,9 +75,7 @@ class PQDT(Network):
         self.refiner = Refiner(config.refiner_width, config.gauges_noise) if config.refiner_width else None
         self.hint_readers = nn.ModuleList(HintReader(width) for _ in range(3 * config.takes_hints))
         self.marks = silent_linear(2 * MARKS, width) if config.takes_marks else None
-        self.echo_marks = silent_linear(2 * ECHO_MARKS, width) if config.echo_width else None
-        stage = config.surface_width, config.takes_marks, config.echo_width, config.gauges_volume
-        self.surface = SurfaceNet(*stage) if config.surface_width else None
+        self.surface = SurfaceNet(config) if config.surface_width else None
         self.straightener = Straightener(config.straightener_width) if config.straightener_width else None
 
     def anneal(self, progress: float) -> None:
@@ -97,10 +95,8 @@ class PQDT(Network):
             rounds = (points[:, None] + self.straightener(extras.bent).moves).unbind(dim=1)
             return Prediction(rounds, seeds=points, queries=points)
         source, two_stages = points.float(), self.config.stages == 2
-        hints, scan, patches, marks, input_marks, _ = extras or Extras()
-        if input_marks is None and marks is not None:
-            input_marks = F.pad(marks, (0, ECHO_MARKS))
-        points, centres, encoded = self._encode(source, box, guide, hints, input_marks)
+        hints, scan, patches, marks, _ = extras or Extras()
+        points, centres, encoded = self._encode(source, box, guide, hints, marks)
         record: list[Tensor] | None = [] if attention else None
         summaries = [self.first_summary(encoded)]
         seeds, x = self.seeds(points, encoded, summaries[0], record)
@@ -167,9 +163,7 @@ class PQDT(Network):
         x = self._hinted(0, self.project(x), centres, hints)
         if self.marks is not None and marks is not None:
             around = gather(marks, nearest_neighbors(centres, source, MARKED_NEIGHBORS)).mean(dim=2)
-            for layer, own in zip((self.marks, self.echo_marks), around.split([MARKS, ECHO_MARKS], -1), strict=True):
-                if layer is not None:
-                    x = x + layer(3 * torch.cat([own, own.mean(dim=1, keepdim=True).expand_as(own)], dim=-1))
+            x = x + self.marks(3 * torch.cat([around, around.mean(dim=1, keepdim=True).expand_as(around)], dim=-1))
         if self.box is not None:
             x = x + self.box(points.new_zeros(len(points), BOX_NUMBERS) if box is None else box)[:, None]
         return points, centres, self.first_encoder(x, centres)

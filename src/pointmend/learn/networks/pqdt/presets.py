@@ -49,6 +49,9 @@ COMPACT = PQDTConfig(
 
 SOLID = replace(
     COMPACT,
+    mlp_width=512,
+    encoder_blocks=(6, 1),
+    decoder_blocks=(4, 3),
     assess=True,
     takes_box=True,
     refiner_width=32,
@@ -56,6 +59,8 @@ SOLID = replace(
     takes_hints=True,
     takes_marks=True,
     surface_width=16,
+    surface_blocks=8,
+    surface_mlp_ratio=6,
     echo_width=32,
     gauges_volume=True,
     gumbel_scale=0.2,
@@ -93,5 +98,5 @@ DESCRIPTIONS = {
     "pqdt-g": "Table 7: neighbours' features, no geometric embedding",
     "pqdt-compact": "PQDT at a size that trains on a CPU",
     "pqdt-compact-guided": "pqdt-compact with a guidance cloud",
-    "pqdt-solid": "pqdt-compact with assessment heads, hints and the surface stage, as shipped",
+    "pqdt-solid": "A deeper pqdt-compact with assessment heads, hints and the surface stage, as shipped",
 }
