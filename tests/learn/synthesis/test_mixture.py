@@ -115,12 +115,14 @@ def test_the_surface_loss_is_least_for_the_true_field(car):
         true.append(map_coordinates(grid.numpy() * DISTANCE_STEP, nodes.T, order=1, mode="nearest"))
     true = torch.tensor(np.stack(true)).float()
 
-    def terms(shift):
-        field = FieldValues(places, (true - SKIN + shift).clamp(-DISTANCE_CLAMP, DISTANCE_CLAMP), NEAR - true.abs())
+    def terms(shift, slope=1):
+        distances = (slope * (true - SKIN) + shift).clamp(-DISTANCE_CLAMP, DISTANCE_CLAMP)
+        field = FieldValues(places, distances, NEAR - true.abs())
         return restoration_loss(None, Prediction((batch.target,), batch.target, batch.target, field=field), batch)
 
     assert terms(0)["distance"] < 1e-5
-    assert all(terms(0)[name] < terms(shift)[name] for name in ("inside", "overlap") for shift in (-0.03, 0.03))
+    for wrong in (terms(-0.005), terms(0.005), terms(0, slope=1.5), terms(0, slope=0.7)):
+        assert all(terms(0)[name] < wrong[name] for name in ("distance", "inside", "overlap"))
 
 
 def test_the_surface_stage_is_trained_mostly_where_the_scan_has_a_hole(car):

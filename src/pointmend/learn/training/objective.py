@@ -141,9 +141,11 @@ def _field(field: FieldValues, true: Tensor) -> dict[str, Tensor]:
     miss = field.distance - wanted.clamp(-DISTANCE_CLAMP, DISTANCE_CLAMP)
     # Where the truth lies beyond the band, an answer that does too is nearly right.
     miss = torch.where((wanted.abs() >= DISTANCE_CLAMP) & (miss * wanted > 0), 0.1 * miss, miss)
-    inside, guessed = (-wanted / (0.3 * SOFTNESS)).sigmoid(), logit.sigmoid()
+    # Every term is least for the true distances. A sharper target would steepen the field about the skin, and so
+    # move the true surface, which is read SKIN below that, outwards.
+    inside, guessed = (-wanted / SOFTNESS).sigmoid(), logit.sigmoid()
     # A soft intersection over union counts each object the same. Without it, thin ones would do best by vanishing.
-    overlap = (inside * guessed).sum(dim=1) / (inside + guessed - inside * guessed).sum(dim=1).clamp_min(1)
+    overlap = inside.minimum(guessed).sum(dim=1) / inside.maximum(guessed).sum(dim=1).clamp_min(1)
     return {
         "distance": 2 * miss.abs().mean(),
         "inside": 0.1 * entropy(logit, inside),

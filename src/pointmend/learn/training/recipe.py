@@ -165,7 +165,7 @@ SOLID = Recipe(
         deform=0.02,
         view=0.44,
         tabletop=0.55,
-        views=0.07,
+        views=0.1,
         occlusion=0.02,
         whole=0.12,
         procedural=0.33,
@@ -175,7 +175,7 @@ SOLID = Recipe(
     steps=6000,
     batch=32,
     schedule=Schedule(decay_share=0.35),
-    optimizer=OptimizerConfig(lr=1.5e-3),
+    optimizer=OptimizerConfig(lr=1e-3),
     validation=ValidationConfig(every=500, choose_by="loss"),
 )
 STRAIGHTEN = Recipe(
