@@ -193,13 +193,13 @@ class SurfaceNet(nn.Module):
         with torch.no_grad():
             to_scan, scan_gaps, measured = _offsets(places, encoding.scan, encoding.radius)
             to_prior, prior_gaps, nearest = _offsets(places, encoding.prior, encoding.radius)
-            doubt = gather(encoding.doubt, nearest[..., :2]).mean(dim=2)
+            doubt = gather(encoding.doubt, nearest[:, :2]).mean(dim=1)
             local = torch.cat([to_scan, scan_gaps, to_prior, prior_gaps, doubt], dim=-1)
             given = encoding.hints.at(places)
         x = self._interpolate(encoding.features, (places - encoding.centre) / encoding.half)
-        x = self._marked(2, x, gather(encoding.marks, measured).mean(dim=2))
+        x = self._marked(2, x, gather(encoding.marks, measured).mean(dim=1))
         # The grid can learn a normal in its first channels, and this product then tells the side of the scan.
-        side = (x[..., :3] * to_scan).sum(dim=-1, keepdim=True)
+        side = (x[..., :3] * to_scan).mT.sum(dim=1)[..., None]
         distance, near = self.head(torch.cat([x, local, side, given], dim=-1)).float().unbind(dim=-1)
         return FieldValues(places, 0.05 * distance, 2 * near)
 
@@ -207,15 +207,15 @@ class SurfaceNet(nn.Module):
         """Trilinear, at (B, Q, 3) places in -1 to 1. On a CPU a weighted bag is much faster than `grid_sample`."""
         index = ((places + 1) * (CELLS / 2) - 0.5).clamp(0.0, CELLS - 1.001)
         first = index.floor()
-        x, y, z = (torch.stack([1 - share, share], dim=-1) for share in (index - first).unbind(dim=-1))
-        weights = (x[..., :, None] * y[..., None, :]).flatten(-2)[..., None] * z[..., None, :]
+        x, y, z = (torch.stack([1 - share, share], dim=1) for share in (index - first).mT.unbind(dim=1))
+        weights = ((x[:, :, None] * y[:, None]).flatten(1, 2)[:, :, None] * z[:, None]).flatten(1, 2).mT
         strides = self.corners.new_tensor([CELLS**2, CELLS, 1])
         rows = (first.long() * strides).sum(dim=-1) + CELLS**3 * torch.arange(len(places), device=places.device)[
             :, None
         ]
         rows = rows[..., None] + (self.corners * strides).sum(dim=-1)
         if torch.compiler.is_exporting():  # ONNX has no bags
-            return (weights.flatten(-2)[..., None, :] @ F.embedding(rows, features.flatten(0, 3)))[..., 0, :]
+            return (weights[..., None, :] @ F.embedding(rows, features.flatten(0, 3)))[..., 0, :]
         found = F.embedding_bag(
             rows.view(-1, 8), features.flatten(0, 3), per_sample_weights=weights.reshape(-1, 8), mode="sum"
         )
@@ -280,12 +280,14 @@ def _binned(points: Tensor, values: Tensor) -> Tensor:
 
 
 def _offsets(places: Tensor, cloud: Tensor, radius: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """From each place to its nearest points: their weighted mean offset (B, Q, 3), three lengths, and their indices."""
-    nearest = nearest_neighbors(places, cloud, NEAREST_POINTS)
-    offsets = (gather(cloud, nearest) - places[:, :, None]) / radius[..., None]
-    squares = offsets.square().sum(dim=-1)
+    """From each place to its nearest points: their weighted mean offset (B, Q, 3), three lengths, and (B, K, Q) rows.
+
+    The places are the last axis in between, since onnxruntime is slow along a short one.
+    """
+    nearest = nearest_neighbors(places, cloud, NEAREST_POINTS).mT
+    offsets = ((gather(cloud, nearest) - places[:, None]) / radius[..., None]).mT
+    squares = offsets.square().sum(dim=2)
     weights = 1 / (squares + 4e-4)
-    mean = (weights[..., None] * offsets).sum(dim=2) / weights.sum(dim=-1, keepdim=True)
-    length = mean.square().sum(dim=-1, keepdim=True)
-    lengths = torch.cat([length, squares[..., :1], squares[..., -1:]], dim=-1).sqrt()
-    return 2 * mean / (lengths[..., :1] + 0.04), (lengths + 0.01).log() + 2.8, nearest
+    mean = (weights[:, :, None] * offsets).sum(dim=1) / weights.sum(dim=1, keepdim=True)
+    lengths = torch.cat([mean.square().sum(dim=1, keepdim=True), squares[:, :1], squares[:, -1:]], dim=1).sqrt()
+    return (2 * mean / (lengths[:, :1] + 0.04)).mT, ((lengths + 0.01).log() + 2.8).mT, nearest
