@@ -88,7 +88,7 @@ def _packed(values: Any, layouts: list[Any], real: str, words: list[Any]) -> lis
         if isinstance(layout, tuple):
             array = np.ascontiguousarray(value, real if layout[0] == REAL else layout[0])
             alive.append(array := array if array.flags.aligned else array.copy())
-            if array.ndim != layout[1] or ("out" in layout and not (array is value and array.flags.writeable)):
+            if array.ndim != layout[1] or ("out" in layout and not (value.flags.carray and value.dtype == array.dtype)):
                 raise TypeError(f"a kernel needs a contiguous {layout}, not {value.dtype} {value.shape}")
             words += 0, 0, array.size, array.itemsize, array.ctypes.data, *array.shape, *array.strides
         else:

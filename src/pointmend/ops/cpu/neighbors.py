@@ -19,7 +19,7 @@ from pointmend.ops.cpu.tree import (
 )
 
 if TYPE_CHECKING:
-    from pointmend.ops.cpu.lanes import bits, load, smallest, store, where
+    from pointmend.ops.cpu.lanes import bits, load, maximum, minimum, smallest, store, where
 
 LEAF_SIZE = 32
 BRUTE_FORCE_POINTS = 64  # Up to here the tree is one leaf, and queries are taken as they come.
@@ -33,6 +33,7 @@ class _Packet(NamedTuple):
     squares: np.ndarray  # (k, WIDTH) squared distances of the best points so far, nearest first
     indices: np.ndarray  # (k, WIDTH)
     stack: np.ndarray  # nodes still to visit
+    candidates: np.ndarray  # the points of a leaf that some lane may want
 
 
 def _precedes(square: Any, index: Any, other_square: Any, other_index: Any) -> Any:
@@ -43,26 +44,28 @@ def _to_box(x: Any, y: Any, z: Any, box: np.ndarray) -> Any:
     return squared_length(outside(x, box[0], box[3]), outside(y, box[1], box[4]), outside(z, box[2], box[5]))
 
 
-def _insert(squares: np.ndarray, indices: np.ndarray, square: Any, index: int, moves: Any) -> None:
-    """Sort a point into the lists of the lanes in `moves`, whose last entries it precedes."""
-    slot = len(squares) - 1
-    old_square, old_index = load(squares, (slot, 0)), load(indices, (slot, 0))
-    while slot > 0:
+def _to_point(x: Any, y: Any, z: Any, coordinates: np.ndarray, at: int) -> Any:
+    return squared_length(x - coordinates[0, at], y - coordinates[1, at], z - coordinates[2, at])
+
+
+def _insert(squares: np.ndarray, indices: np.ndarray, square: Any, index: int) -> None:
+    """Sort a point into each lane's list. Stopping early would cost more, in branches that cannot be predicted."""
+    last = len(squares) - 1
+    old_square, old_index = load(squares, (last, 0)), load(indices, (last, 0))
+    moves = _precedes(square, index, old_square, old_index)
+    for slot in range(last, 0, -1):
         next_square, next_index = load(squares, (slot - 1, 0)), load(indices, (slot - 1, 0))
         passes = _precedes(square, index, next_square, next_index)
-        if not bits(passes):
-            break
-        store(squares, (slot, 0), where(passes, next_square, where(moves, square, old_square)))
+        store(squares, (slot, 0), minimum(maximum(square, next_square), old_square))
         store(indices, (slot, 0), where(passes, next_index, where(moves, index, old_index)))
         old_square, old_index, moves = next_square, next_index, passes
-        slot -= 1
-    store(squares, (slot, 0), where(moves, square, old_square))
-    store(indices, (slot, 0), where(moves, index, old_index))
+    store(squares, (0, 0), minimum(square, old_square))
+    store(indices, (0, 0), where(moves, index, old_index))
 
 
 def _walk(tree: Tree, packet: _Packet) -> None:
     coordinates, order, boxes, nodes = tree
-    queries, squares, indices, stack = packet
+    queries, squares, indices, stack, candidates = packet
     x, y, z = load(queries, (0, 0)), load(queries, (1, 0)), load(queries, (2, 0))
     last = len(squares) - 1
     for slot in range(last + 1):
@@ -85,14 +88,19 @@ def _walk(tree: Tree, packet: _Packet) -> None:
             stack[depth], stack[depth + 1] = child + 1 - right_first, child + right_first
             depth += 2
             continue
+        found = np.uint64(0)
         for at in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
-            square = squared_length(x - coordinates[0, at], y - coordinates[1, at], z - coordinates[2, at])
-            better = _precedes(square, order[at], worst_square, worst_index)
-            if last == 0:
-                worst_square, worst_index = where(better, square, worst_square), where(better, order[at], worst_index)
-            elif bits(better):
-                _insert(squares, indices, square, order[at], better)
-                worst_square, worst_index = load(squares, (last, 0)), load(indices, (last, 0))
+            square = _to_point(x, y, z, coordinates, at)
+            if last == 0:  # Only the minimum waits for the point before.
+                tied = where(worst_square < square, worst_index, minimum(worst_index, order[at]))
+                worst_square, worst_index = minimum(square, worst_square), where(square < worst_square, order[at], tied)
+            else:
+                candidates[found] = at
+                found += np.uint64(bits(_precedes(square, order[at], worst_square, worst_index)) != 0)
+        for row in range(found):
+            _insert(squares, indices, _to_point(x, y, z, coordinates, candidates[row]), order[candidates[row]])
+        if found:
+            worst_square, worst_index = load(squares, (last, 0)), load(indices, (last, 0))
     store(squares, (last, 0), worst_square)
     store(indices, (last, 0), worst_index)
 
@@ -108,6 +116,7 @@ def _search(query: Reals3, points: Reals3, same: bool, indices: Out[Ints3], squa
         np.empty((k, WIDTH), dtype),
         np.empty((k, WIDTH), np.int32),
         np.empty(len(tree.nodes), np.int32),
+        np.empty(count, np.uint32),
     )
     block = len(groups.order) - WIDTH
     for cloud in range(len(points)):
