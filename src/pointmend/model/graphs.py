@@ -1,7 +1,7 @@
 """Running a shipped model's stages with onnxruntime.
 
-`learn.weights.export` cuts each stage's graph wherever it samples or searches points, since our kernels do that many
-times faster than a graph can. The graphs take the weights as inputs, so those are stored only once.
+`learn.weights.export` cuts each stage's graph wherever it samples points, searches them or reads a grid, since our
+kernels do that many times faster. The graphs take the weights as inputs, so those are stored only once.
 """
 
 import json
@@ -17,12 +17,14 @@ from safetensors.numpy import load_file
 
 from pointmend.model.interface import Arrays
 from pointmend.ops import cpu
+from pointmend.ops.cpu.grids import trilinear
 
 SUFFIX = ".graphs"
 MANIFEST = "manifest.json"
 KERNELS: dict[str, Callable[..., np.ndarray]] = {
     "farthest_points": cpu.farthest_points,
     "nearest_neighbors": cpu.nearest_neighbors,
+    "trilinear": trilinear,
 }
 
 
@@ -48,7 +50,8 @@ class Graphs:
         with self._loading:
             if stage not in self._constants:
                 self._sessions |= {step["graph"]: self._session(step) for step in plan["steps"] if "graph" in step}
-                self._constants[stage] = self._weights | self._step(first, self._weights)
+                known = self._weights | self._step(first, self._weights)
+                self._constants[stage] = {n: known[n] for step in steps for n in step["inputs"] if n in known}
         values = self._constants[stage] | inputs
         for step in steps:
             values |= self._step(step, values)

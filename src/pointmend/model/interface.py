@@ -17,7 +17,7 @@ Runner = Callable[[str, Arrays], Arrays]
 """Runs the named stage of `learn.weights.stages` on float32 batches of one. It ignores arrays that it does not need."""
 
 # As many as stay in the CPU's cache together.
-PATCH_CHUNK = 512
+PATCH_CHUNK = 128
 PLACE_CHUNK = 4096
 
 STRAIGHTENING_LOOKS = 5  # samples of a scan, whose answers are averaged

@@ -64,7 +64,9 @@ class Outline(NamedTuple):
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
-    """Over a last axis of 3, which a CPU sums far slower than it adds three slices."""
+    """Over a last axis of 3, which torch on a CPU sums far slower than it adds three slices. onnxruntime does not."""
+    if torch.compiler.is_exporting():
+        return (a * b).sum(dim=-1)
     x, y, z = (a * b).unbind(dim=-1)
     return x + y + z
 

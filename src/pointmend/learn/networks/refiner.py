@@ -39,8 +39,8 @@ class Refiner(nn.Module):
     def describe(self, patches: Tensor, sizes: Tensor) -> Tensor:
         """One feature per patch. This is the costly half, and patches are independent in it."""
         # Height above the patch's plane is small and matters most, so it is magnified.
-        x = torch.cat([patches * patches.new_tensor([2, 2, 4]), 2 * patches.square().sum(-1, keepdim=True)], dim=-1)
-        x = self.first(x).relu()
+        x = torch.cat([patches, (patches * patches).sum(-1, keepdim=True)], dim=-1)
+        x = self.first((x.flatten(2) * x.new_tensor([2, 2, 4, 2] * x.shape[2])).view_as(x)).relu()
         mean = x.mean(dim=2)
         x = (self.second(x) + self.pooled(torch.cat([mean, x.amax(dim=2)], dim=-1))[:, :, None]).relu()
         return self.patch(mean, x.mean(dim=2), x.amax(dim=2), sizes).relu()

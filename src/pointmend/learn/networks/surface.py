@@ -206,16 +206,17 @@ class SurfaceNet(nn.Module):
     def _interpolate(self, features: Tensor, places: Tensor) -> Tensor:
         """Trilinear, at (B, Q, 3) places in -1 to 1. On a CPU a weighted bag is much faster than `grid_sample`."""
         index = ((places + 1) * (CELLS / 2) - 0.5).clamp(0.0, CELLS - 1.001)
+        if torch.compiler.is_exporting():  # ONNX has no bags, so a kernel of ours stands in
+            given, shape = (features.flatten(1, 3), index), (*places.shape[:2], features.shape[-1])
+            return torch.onnx.ops.symbolic(
+                "pointmend::trilinear", given, {"count": CELLS}, dtype=features.dtype, shape=shape
+            )
         first = index.floor()
         x, y, z = (torch.stack([1 - share, share], dim=1) for share in (index - first).mT.unbind(dim=1))
         weights = ((x[:, :, None] * y[:, None]).flatten(1, 2)[:, :, None] * z[:, None]).flatten(1, 2).mT
         strides = self.corners.new_tensor([CELLS**2, CELLS, 1])
-        rows = (first.long() * strides).sum(dim=-1) + CELLS**3 * torch.arange(len(places), device=places.device)[
-            :, None
-        ]
-        rows = rows[..., None] + (self.corners * strides).sum(dim=-1)
-        if torch.compiler.is_exporting():  # ONNX has no bags
-            return (weights[..., None, :] @ F.embedding(rows, features.flatten(0, 3)))[..., 0, :]
+        starts = CELLS**3 * torch.arange(len(places), device=places.device)[:, None]
+        rows = ((first.long() * strides).sum(dim=-1) + starts)[..., None] + (self.corners * strides).sum(dim=-1)
         found = F.embedding_bag(
             rows.view(-1, 8), features.flatten(0, 3), per_sample_weights=weights.reshape(-1, 8), mode="sum"
         )

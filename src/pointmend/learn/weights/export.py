@@ -23,10 +23,11 @@ from pointmend.learn.weights.files import load_weights
 from pointmend.learn.weights.stages import STAGES, Tensors, as_model
 from pointmend.model.card import ModelCard
 from pointmend.model.conventions import SCAN_POINTS, marked
-from pointmend.model.graphs import KERNELS, MANIFEST, SUFFIX
+from pointmend.model.graphs import MANIFEST, SUFFIX
 from pointmend.model.interface import Arrays
 
 DOMAIN = "pointmend"  # of the nodes that stand for our kernels
+SEARCHES = ("farthest_points", "nearest_neighbors")
 OPSET = 20
 # The inputs whose second axis may have any length.
 LENGTHS = {"patches": "P", "sizes": "P", "places": "Q", "sensor": "V", "camera": "V", "ranges": "V"}
@@ -97,7 +98,7 @@ def _traced(network: Network, stage: str, inputs: Arrays) -> tuple[onnx.ModelPro
         output_names=outputs,
         opset_version=OPSET,
         dynamic_shapes={"given": {name: {1: lengths[name]} if name in lengths else None for name in given}},
-        custom_translation_table={getattr(torch.ops.pointmend, name).default: _kernel_node(name) for name in KERNELS},
+        custom_translation_table={getattr(torch.ops.pointmend, name).default: _kernel_node(name) for name in SEARCHES},
         optimize=False,  # that optimiser's graphs give NaNs
         verbose=False,
     )
@@ -195,5 +196,8 @@ def _optimised(model: onnx.ModelProto) -> bytes:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(path := Path(folder) / "step.onnx")
-        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        unwanted = {"TransposeOptimizer"}  # it undoes the layouts that the networks choose for speed
+        onnxruntime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=unwanted
+        )
         return path.read_bytes()
