@@ -1,9 +1,14 @@
 """Principal and dominant axes of small groups of points. These run for every training sample, hence the kernels."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from pointmend.geometry.triples import difference
-from pointmend.ops.cpu.jit import Floats1, Floats2, Floats3, Ints2, Out, kernel
+from pointmend.ops.cpu.jit import WIDTH, Floats1, Floats2, Floats3, Ints2, Out, kernel
+
+if TYPE_CHECKING:
+    from pointmend.ops.cpu.lanes import bits, load, root, store, where
 
 SWEEPS = 8
 
@@ -19,55 +24,61 @@ def principal_axes(points: np.ndarray, groups: np.ndarray | None = None) -> tupl
     return variances.reshape(*groups.shape[:-1], 3), axes.reshape(*groups.shape[:-1], 3, 3)
 
 
-def _diagonalise(matrix: np.ndarray, axes: np.ndarray) -> None:
-    """Jacobi rotations, which leave a symmetric matrix's eigenvalues on its diagonal and its eigenvectors in `axes`."""
+def _diagonalise(matrices: np.ndarray, axes: np.ndarray) -> None:
+    """Jacobi rotations, which leave (3, 3, WIDTH) covariances diagonal and their eigenvectors in `axes`."""
     for row in range(3):
         for column in range(3):
-            axes[row, column] = row == column
+            store(axes, (row, column, 0), row == column)
+    size = load(matrices, (0, 0, 0)) + load(matrices, (1, 1, 0)) + load(matrices, (2, 2, 0))
     for _ in range(SWEEPS):
-        size = abs(matrix[0, 0]) + abs(matrix[1, 1]) + abs(matrix[2, 2])
-        if abs(matrix[0, 1]) + abs(matrix[0, 2]) + abs(matrix[1, 2]) <= 1e-12 * size:
-            break
+        turned = 0
         for p, q, r in ((0, 1, 2), (0, 2, 1), (1, 2, 0)):
-            off, gap = matrix[p, q], matrix[q, q] - matrix[p, p]
-            if abs(off) > 1e-16 * size:
-                tangent = 2 * off / (gap + np.copysign(np.sqrt(gap * gap + 4 * off * off), gap))
-                cosine = 1 / np.sqrt(1 + tangent * tangent)
-                sine = tangent * cosine
-                matrix[p, p] -= tangent * off
-                matrix[q, q] += tangent * off
-                matrix[p, q] = matrix[q, p] = 0.0
-                a, b = matrix[r, p], matrix[r, q]
-                matrix[r, p] = matrix[p, r] = cosine * a - sine * b
-                matrix[r, q] = matrix[q, r] = sine * a + cosine * b
-                for i in range(3):
-                    a, b = axes[p, i], axes[q, i]
-                    axes[p, i], axes[q, i] = cosine * a - sine * b, sine * a + cosine * b
+            off, first, second = load(matrices, (p, q, 0)), load(matrices, (p, p, 0)), load(matrices, (q, q, 0))
+            gap, turns = second - first, 1e-24 * size * size < off * off
+            if not bits(turns):
+                continue
+            turned, reach = 1, root(gap * gap + 4 * off * off)
+            tangent = where(turns, 2 * off / where(gap < 0, gap - reach, gap + reach), 0)
+            cosine = 1 / root(1 + tangent * tangent)
+            sine, a, b = tangent * cosine, load(matrices, (r, p, 0)), load(matrices, (r, q, 0))
+            store(matrices, (p, p, 0), first - tangent * off)
+            store(matrices, (q, q, 0), second + tangent * off)
+            for one, other, value in ((p, q, 0 * off), (r, p, cosine * a - sine * b), (r, q, sine * a + cosine * b)):
+                store(matrices, (one, other, 0), value)
+                store(matrices, (other, one, 0), value)
+            for i in range(3):
+                a, b = load(axes, (p, i, 0)), load(axes, (q, i, 0))
+                store(axes, (p, i, 0), cosine * a - sine * b)
+                store(axes, (q, i, 0), sine * a + cosine * b)
+        if not turned:
+            break
 
 
 @kernel
 def _principal_axes(points: Floats2, groups: Ints2) -> tuple[Floats2, Floats3]:
     count, size = groups.shape
     variances, axes = np.empty((count, 3)), np.empty((count, 3, 3))
-    matrix, found = np.empty((3, 3)), np.empty((3, 3))
-    for group in range(count):
-        sx = sy = sz = xx = xy = xz = yy = yz = zz = 0.0
-        for i in range(size):
-            x, y, z = difference(points, groups[group, i], groups[group, 0])
-            sx, sy, sz = sx + x, sy + y, sz + z
-            xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
-        sums, products = (sx, sy, sz), ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz))
-        for a in range(3):
-            for b in range(3):
-                matrix[a, b] = (products[a][b] - sums[a] * sums[b] / size) / size
-        _diagonalise(matrix, found)
-        for a in range(3):
-            rank = 0
-            for b in range(3):
-                rank += matrix[b, b] > matrix[a, a] or (matrix[b, b] == matrix[a, a] and b < a)
-            variances[group, rank] = max(matrix[a, a], 0.0)
-            for b in range(3):
-                axes[group, rank, b] = found[a, b]
+    matrices, found = np.zeros((3, 3, WIDTH)), np.empty((3, 3, WIDTH))
+    for first in range(0, count, WIDTH):
+        for lane in range(min(WIDTH, count - first)):
+            sx = sy = sz = xx = xy = xz = yy = yz = zz = 0.0
+            for i in range(size):
+                x, y, z = difference(points, groups[first + lane, i], groups[first + lane, 0])
+                sx, sy, sz = sx + x, sy + y, sz + z
+                xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
+            sums, products = (sx, sy, sz), ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz))
+            for a in range(3):
+                for b in range(3):
+                    matrices[a, b, lane] = (products[a][b] - sums[a] * sums[b] / size) / size
+        _diagonalise(matrices, found)
+        for lane in range(min(WIDTH, count - first)):
+            for a in range(3):
+                rank, own = 0, matrices[a, a, lane]
+                for b in range(3):
+                    rank += (matrices[b, b, lane] > own) | ((matrices[b, b, lane] == own) & (b < a))
+                variances[first + lane, rank] = max(own, 0.0)
+                for b in range(3):
+                    axes[first + lane, rank, b] = found[a, b, lane]
     return variances, axes
 
 

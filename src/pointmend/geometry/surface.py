@@ -7,6 +7,8 @@ import numpy as np
 
 from pointmend.cloud import Mesh, PointCloud
 from pointmend.errors import PointmendError
+from pointmend.geometry.triples import normal
+from pointmend.ops.cpu.jit import Floats2, Ints2, kernel
 
 BLENDED = ("color", "intensity")
 
@@ -18,8 +20,18 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The (F, 3) normals of (F, 3) faces on (V, 3) vertices, each with twice its area as the length."""
-    a, b, c = vertices.take(faces.T, axis=0)
-    return np.cross(b - a, c - a)
+    if len(faces) and not -len(vertices) <= faces.min() <= faces.max() < len(vertices):
+        raise PointmendError("a face names a vertex that does not exist")
+    return _face_normals(vertices, faces)
+
+
+@kernel
+def _face_normals(vertices: Floats2, faces: Ints2) -> Floats2:
+    normals = np.empty((len(faces), 3))
+    for face in range(len(faces)):
+        x, y, z = normal(vertices, faces[face, 0], faces[face, 1], faces[face, 2])
+        normals[face, 0], normals[face, 1], normals[face, 2] = x, y, z
+    return normals
 
 
 def has_faces(cloud: PointCloud) -> TypeGuard[Mesh]:
@@ -30,7 +42,7 @@ def used_vertices(positions: np.ndarray, faces: np.ndarray | None) -> np.ndarray
     """The (N, 3) positions without those that no face uses, as cropping leaves them. All, if there are no faces."""
     if faces is None or not len(faces):
         return positions
-    return positions[np.bincount(np.ravel(faces), minlength=len(positions)) > 0]
+    return positions.compress(np.bincount(np.ravel(faces), minlength=len(positions)) > 0, axis=0)
 
 
 def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator) -> PointCloud:

@@ -1,12 +1,16 @@
 """Signed distances on a grid, from points with normals on a surface that need not be watertight."""
 
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pointmend.geometry.raycast import look_along
 from pointmend.ops.arrays import nearest_neighbors
-from pointmend.ops.cpu.jit import Bytes3, Floats1, Floats2, Floats3, Out, Reals3, kernel
+from pointmend.ops.cpu.jit import WIDTH, Bytes3, Floats1, Floats2, Floats3, Out, Reals3, kernel
+
+if TYPE_CHECKING:
+    from pointmend.ops.cpu.lanes import load, maximum, minimum, root, store
 
 # The 26 directions to a cube's neighbours, as 13 lines.
 LINES = np.array([step for step in itertools.product((-1.0, 0.0, 1.0), repeat=3) if step > (0, 0, 0)])
@@ -23,31 +27,34 @@ def mean_spacing(points: np.ndarray) -> float:
 def disc_distances(
     distances: Out[Reals3], cell: Floats1, points: Floats2, normals: Floats2, radii: Floats1, reach: float
 ) -> None:
-    """Lower the (X, Y, Z) distances to that of the nearest disc, or surfel, within `reach`.
+    """Lower the (X, Y, Z) distances to that of the nearest disc, or surfel, at least within `reach` of one.
 
-    Node (i, j, k) lies at (i, j, k) * cell. The discs have (N, 3) centres and unit normals, and (N,) radii.
+    Node (i, j, k) lies at (i, j, k) * cell, and Z is at least WIDTH. The discs have (N, 3) centres and unit normals,
+    and (N,) radii.
     """
+    steps = np.empty(WIDTH, distances.dtype)
+    for lane in range(WIDTH):
+        steps[lane] = lane
     for row in range(len(points)):
-        px, py, pz = points[row]
-        nx, ny, nz = normals[row]
+        px, py, pz = points[row, 0], points[row, 1], points[row, 2]
+        nx, ny, nz = normals[row, 0], normals[row, 1], normals[row, 2]
         span = reach + radii[row]
-        first = max(int(np.ceil((pz - span) / cell[2])), 0)
-        last = min(int((pz + span) / cell[2]) + 1, distances.shape[2])
-        for i in range(
-            max(int(np.ceil((px - span) / cell[0])), 0), min(int((px + span) / cell[0]) + 1, len(distances))
-        ):
-            x = i * cell[0] - px
-            for j in range(
-                max(int(np.ceil((py - span) / cell[1])), 0), min(int((py + span) / cell[1]) + 1, distances.shape[1])
-            ):
-                y = j * cell[1] - py
-                if x * x + y * y > span * span:
-                    continue
-                for k in range(first, last):
-                    z = k * cell[2] - pz
-                    height = x * nx + y * ny + z * nz
-                    beside = max(np.sqrt(max(x * x + y * y + z * z - height * height, 0.0)) - radii[row], 0.0)
-                    distances[i, j, k] = min(distances[i, j, k], np.sqrt(height * height + beside * beside))
+        first, stop = _within(pz, span, cell[2], distances.shape[2])
+        for start in range(first, stop, WIDTH):
+            k = min(start, distances.shape[2] - WIDTH)
+            z = (load(steps, 0) + k) * cell[2] - pz
+            for i in range(*_within(px, span, cell[0], distances.shape[0])):
+                for j in range(*_within(py, span, cell[1], distances.shape[1])):
+                    x, y = i * cell[0] - px, j * cell[1] - py
+                    height, square = z * nz + (x * nx + y * ny), z * z + (x * x + y * y)
+                    beside = maximum(root(maximum(square - height * height, 0)) - radii[row], 0)
+                    gap, old = root(height * height + beside * beside), load(distances, (i, j, k))
+                    store(distances, (i, j, k), minimum(gap, old))
+
+
+def _within(centre: float, span: float, cell: float, count: int) -> tuple[int, int]:
+    """The first of `count` nodes that lies within `span` of `centre`, and the one after the last."""
+    return max(int(np.ceil((centre - span) / cell)), 0), min(int((centre + span) / cell) + 1, count)
 
 
 def enclosed(

@@ -1,5 +1,7 @@
 """Where triangles pass through a mesh, and moving vertices so that none do."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from pointmend.geometry.mesh_distance import box_tree
@@ -7,8 +9,11 @@ from pointmend.geometry.surface import face_normals
 from pointmend.geometry.triples import difference, dot, normal
 from pointmend.meshing.measures import dots
 from pointmend.meshing.topology import used
-from pointmend.ops.cpu.jit import Floats2, Ints1, Ints2, kernel
+from pointmend.ops.cpu.jit import WIDTH, Floats2, Ints1, Ints2, kernel
 from pointmend.ops.cpu.tree import CHILD, START, STOP
+
+if TYPE_CHECKING:
+    from pointmend.ops.cpu.lanes import bits, first_lane, load
 
 GRAZE = 1e-9  # in working coordinates: an end that is this near to a plane only touches it
 FOLDED = 0.01  # a face with no more of its area left, as seen along its old normal, has folded
@@ -19,7 +24,7 @@ def crossing_pairs(points: np.ndarray, faces: np.ndarray, few: np.ndarray, graze
     if not len(few) or not len(faces):
         return np.empty((0, 2), np.int64)
     order, boxes, nodes = box_tree(points.take(few, axis=0))
-    face, other = _cross(points, faces, few[order], boxes, nodes, graze).reshape(-1, 2).T
+    face, other = _cross(points, faces, few[order], boxes.T, nodes, graze).reshape(-1, 2).T
     return np.column_stack([face, order[other]])
 
 
@@ -67,44 +72,50 @@ def _pierces(points: np.ndarray, p: int, q: int, r: int, a: int, b: int, c: int,
 
 @kernel
 def _cross(points: Floats2, faces: Ints2, others: Ints2, boxes: Floats2, nodes: Ints2, graze: float) -> Ints1:
-    pairs, count, stack, own = np.empty(64, np.int64), 0, np.empty(len(nodes), np.int64), _boxes(points, faces)
-    theirs = _boxes(points, others)
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        stack[0], waiting = 0, int(_overlap(own, face, boxes, 0))
+    """Consecutive faces mostly lie close together, so they walk the tree as one packet, one in each SIMD lane."""
+    pairs, count, stack = np.empty(64, np.int64), 0, np.empty(len(nodes), np.int64)
+    own, theirs = np.empty((6, WIDTH)), np.empty((6, len(others)))
+    for other in range(len(others)):
+        _fit_box(points, others, other, theirs, other)
+    for first in range(0, len(faces), WIDTH):
+        for lane in range(WIDTH):
+            _fit_box(points, faces, min(first + lane, len(faces) - 1), own, lane)
+        real = (1 << min(WIDTH, len(faces) - first)) - 1
+        stack[0], waiting = 0, 1
         while waiting:
             waiting -= 1
             node = stack[waiting]
             child = nodes[node, CHILD]
             for side in range(2 if child else 0):
                 stack[waiting] = child + side
-                waiting += _overlap(own, face, boxes, child + side)
+                waiting += _overlaps(own, boxes, child + side) != 0
             for other in range(nodes[node, START], 0 if child else nodes[node, STOP]):
-                d, e, f = others[other, 0], others[other, 1], others[other, 2]
-                shared = _among(a, d, e, f) + _among(b, d, e, f) + _among(c, d, e, f)
-                if (shared > 1) | (not _overlap(own, face, theirs, other)):
-                    continue
-                if _pierces(points, a, b, c, d, e, f, graze) or _pierces(points, d, e, f, a, b, c, graze):
-                    if count == len(pairs):
-                        pairs = _enlarged(pairs)
-                    pairs[count], pairs[count + 1], count = face, other, count + 2
+                d, e, f, lanes = others[other, 0], others[other, 1], others[other, 2], _overlaps(own, theirs, other)
+                while lanes & real:
+                    face, lanes = first + first_lane(lanes), lanes & (lanes - 1)
+                    a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+                    if _among(a, d, e, f) + _among(b, d, e, f) + _among(c, d, e, f) > 1:
+                        continue
+                    if _pierces(points, a, b, c, d, e, f, graze) or _pierces(points, d, e, f, a, b, c, graze):
+                        if count == len(pairs):
+                            pairs = _enlarged(pairs)
+                        pairs[count], pairs[count + 1], count = face, other, count + 2
     return pairs[:count]
 
 
-def _boxes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    boxes = np.empty((len(faces), 6))
-    for face in range(len(faces)):
-        for axis in range(3):
-            a, b, c = points[faces[face, 0], axis], points[faces[face, 1], axis], points[faces[face, 2], axis]
-            boxes[face, axis], boxes[face, 3 + axis] = min(a, b, c), max(a, b, c)
-    return boxes
-
-
-def _overlap(ours: np.ndarray, one: int, theirs: np.ndarray, other: int) -> bool:
-    found = True
+def _fit_box(points: np.ndarray, faces: np.ndarray, face: int, boxes: np.ndarray, column: int) -> None:
     for axis in range(3):
-        found &= (ours[one, axis] <= theirs[other, 3 + axis]) & (theirs[other, axis] <= ours[one, 3 + axis])
-    return found
+        a, b, c = points[faces[face, 0], axis], points[faces[face, 1], axis], points[faces[face, 2], axis]
+        boxes[axis, column], boxes[3 + axis, column] = min(a, b, c), max(a, b, c)
+
+
+def _overlaps(packet: np.ndarray, boxes: np.ndarray, column: int) -> int:
+    """A bit for each of the (6, WIDTH) boxes that touches one of the (6, N) others."""
+    apart = 0
+    for axis in range(3):
+        low, high = load(packet, (axis, 0)), load(packet, (3 + axis, 0))
+        apart |= bits((boxes[3 + axis, column] < low) | (high < boxes[axis, column]))
+    return apart ^ ((1 << WIDTH) - 1)
 
 
 def _enlarged(values: np.ndarray) -> np.ndarray:

@@ -4,14 +4,14 @@ import numpy as np
 
 from pointmend.meshing.surfels import Surfels
 from pointmend.ops.arrays import nearest_neighbors
-from pointmend.ops.cpu.jit import Floats1, Floats2, Ints2, Singles3, kernel
+from pointmend.ops.cpu.jit import Floats1, Floats2, Ints2, Singles2, Singles3, kernel
 
 NEAREST = 12
 MOST_FACES = 4
 SAME_FACE = 0.75  # the least cosine between normals on one side of an edge
 STEEPEST = 0.15  # the sine of the slope to a parallel neighbour in the same layer
 VOTES = 3
-AT_ONCE = 1 << 17
+AT_ONCE = 1 << 13  # places, or more if a tree of the surfels would cost more than their search
 OVERRELAXATION = 1.6
 
 
@@ -22,9 +22,9 @@ def surfel_distances(places: np.ndarray, surfels: Surfels, sides: np.ndarray) ->
     1 where a normal surely points outwards, -1 where inwards, and 0 where that is unknown.
     """
     found, rows = np.empty((2, len(places)), np.float32), np.empty(len(places), np.int32)
-    singles = surfels.points.astype(np.float32)
-    for start in range(0, len(places), AT_ONCE):
-        part = slice(start, start + AT_ONCE)
+    singles, step = surfels.points.astype(np.float32), max(AT_ONCE, min(2 * len(surfels.points), 1 << 17))
+    for start in range(0, len(places), step):
+        part = slice(start, start + step)
         nearest, gaps = nearest_neighbors(places[part].astype(np.float32), singles, NEAREST)
         found[:, part] = _among_faces(places[part], nearest, gaps, surfels.points, surfels.normals, sides)
         rows[part] = nearest[:, 0]
@@ -35,7 +35,7 @@ def surfel_distances(places: np.ndarray, surfels: Surfels, sides: np.ndarray) ->
 def _among_faces(
     places: Floats2,
     nearest: Ints2,
-    gaps: Floats2,
+    gaps: Singles2,
     points: Floats2,
     normals: Floats2,
     sides: Floats1,
@@ -44,24 +44,29 @@ def _among_faces(
     sums = np.empty((MOST_FACES, 8))  # each face's weight, height, offset and normal
     for row in range(len(places)):
         everything, sure, count, surest = 1e-30, 0.0, 0, 0.0
-        sums.fill(0)
-        trust.fill(0)
+        x, y, z, farthest = places[row, 0], places[row, 1], places[row, 2], gaps[row, -1] + 1e-30
         for slot in range(nearest.shape[1]):
-            j = nearest[row, slot]
-            weight = (1.02 - (gaps[row, slot] / (gaps[row, -1] + 1e-30)) ** 2) ** 3
-            everything, sure, sign = everything + weight, sure + weight * abs(sides[j]), np.sign(sides[j])
-            weight *= abs(sides[j])
-            for face in range(MOST_FACES if weight > 0 else 0):  # a surfel that fits no face starts the next
-                cosine = normals[j, 0] * sums[face, 5] + normals[j, 1] * sums[face, 6] + normals[j, 2] * sums[face, 7]
-                if sign * cosine >= SAME_FACE * sums[face, 0]:
-                    count, trust[face] = max(count, face + 1), max(trust[face], abs(sides[j]))
-                    sums[face, 0], surest = sums[face, 0] + weight, max(surest, trust[face])
-                    for axis in range(3):
-                        offset, normal = points[j, axis] - places[row, axis], sign * normals[j, axis]
-                        sums[face, 1] -= weight * offset * normal
-                        sums[face, 2 + axis] += weight * offset
-                        sums[face, 5 + axis] += weight * normal
-                    break
+            j = np.uint64(nearest[row, slot])
+            weight, side = (1.02 - (gaps[row, slot] * (1 / farthest)) ** 2) ** 3, abs(sides[j])
+            everything, weight, sign = everything + weight, weight * side, np.copysign(1.0, sides[j])
+            nx, ny, nz = sign * normals[j, 0], sign * normals[j, 1], sign * normals[j, 2]
+            face = 0
+            while (
+                face < count
+                and nx * sums[face, 5] + ny * sums[face, 6] + nz * sums[face, 7] < SAME_FACE * sums[face, 0]
+            ):
+                face += 1
+            sure += weight
+            if weight > 0 and face < MOST_FACES:
+                if face == count:  # a surfel that fits no face starts the next
+                    for column in range(8):
+                        sums[face, column] = 0.0
+                    count, trust[face] = count + 1, 0.0
+                dx, dy, dz = points[j, 0] - x, points[j, 1] - y, points[j, 2] - z
+                terms = 1.0, -(dx * nx + dy * ny + dz * nz), dx, dy, dz, nx, ny, nz
+                for column in range(8):
+                    sums[face, column] += weight * terms[column]
+                trust[face], surest = max(trust[face], side), max(surest, side)
         for face in range(count):
             for column in range(1, 8):
                 sums[face, column] /= sums[face, 0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import face_normals, unit
-from pointmend.meshing.topology import sum_by
+from pointmend.meshing.topology import half_edges, sum_by
 
 
 class Extent(NamedTuple):
@@ -57,7 +57,7 @@ def vertex_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def neighbor_means(values: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The mean of the (N, K) values over the ring of neighbours of each inner vertex."""
-    sums = sum_by(faces.ravel(), values.take(faces[:, [1, 2, 0]].ravel(), axis=0), len(values))
+    sums = sum_by(faces.ravel(), values.take(half_edges(faces)[1], axis=0), len(values))
     return sums / np.maximum(np.bincount(faces.ravel(), minlength=len(values)), 1)[:, None]
 
 

@@ -40,15 +40,16 @@ def simplify(mesh: PointCloud, faces: int) -> PointCloud:
         count = max(min(int(share * len(edges)), int(4 * most * share / CHEAPEST)), 1)
         order = np.argpartition(costs, count - 1)[:count]
         order = order[np.argsort(costs[order])]
-        edges, places = edges[order], places[order]
+        edges, places = edges.take(order, axis=0), places.take(order, axis=0)
         if base is not None:
             heights = base.heights(places)
             grounded = (base.heights(points) == 0)[edges].any(axis=1) | (heights < 0)
             places -= np.outer(heights * grounded, base.up)
-        gaps = lengths(points[edges] - places[:, None])
-        edges = np.where(gaps[:, :1] < gaps[:, 1:], edges[:, ::-1], edges)
+        first, second = (lengths(points.take(ends, axis=0) - places) for ends in edges.T)
+        edges = np.where((first < second)[:, None], edges[:, ::-1], edges)
         points, triangles, done = collapse_edges(points, triangles, edges, places, most, careful)
-        quadrics[edges[done, 1]] += quadrics[edges[done, 0]]
+        gone, stays = edges.compress(done, axis=0).T
+        quadrics[stays] = quadrics.take(stays, axis=0) + quadrics.take(gone, axis=0)
         kept = used(triangles, len(points))
         points, quadrics, rows = (values.compress(kept, axis=0) for values in (points, quadrics, rows))
         triangles = renumber(triangles, kept)

@@ -1,6 +1,6 @@
 """Measured points as surfels: small discs on the surface, with the noise averaged out and the edges kept."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from pointmend.geometry.axes import principal_axes
 from pointmend.geometry.lattice import Lattice
 from pointmend.meshing.topology import sum_by
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
-from pointmend.ops.cpu.jit import Floats1, Floats2, Ints2, kernel
+from pointmend.ops.cpu.jit import WIDTH, Floats1, Floats2, Ints2, kernel
+
+if TYPE_CHECKING:
+    from pointmend.ops.cpu.lanes import load, maximum, store
 
 NEIGHBORS = 20
 MOST_ROUNDS = 12  # of smoothing
@@ -91,23 +94,32 @@ def _best_planes(points: Floats2, normals: Floats2, nearest: Ints2, heights: Flo
 
     A fitted normal is a blend where the neighbourhood reaches around an edge or through a wall. This takes a side.
     """
-    chosen, offsets = normals.copy(), np.empty((6, nearest.shape[1]))
+    count = nearest.shape[1]
+    chosen, around = normals.copy(), np.zeros((7, count + WIDTH), np.float32)  # offsets, normals, and their scores
     for i in range(len(points)):
-        for slot, j in enumerate(nearest[i]):
+        for slot in range(count):
+            j = nearest[i, slot]
             for axis in range(3):
-                offsets[axis, slot] = (points[j, axis] - points[i, axis]) / heights[i]
-                offsets[3 + axis, slot] = normals[j, axis]
-        best = 0.0
-        for j in nearest[i]:
-            score = 0.0
-            for slot in range(nearest.shape[1]):
-                height = offsets[0, slot] * normals[j, 0] + offsets[1, slot] * normals[j, 1]
-                cosine = offsets[3, slot] * normals[j, 0] + offsets[4, slot] * normals[j, 1]
-                cosine += offsets[5, slot] * normals[j, 2]
-                score += (0.3 + cosine**16) / (1 + (height + offsets[2, slot] * normals[j, 2]) ** 2)
-            score *= KEPT_NORMAL if j == i else 1.0
+                around[axis, slot] = (points[j, axis] - points[i, axis]) / heights[i]
+                around[3 + axis, slot] = normals[j, axis]
+        for first in range(0, count, WIDTH):
+            x, y, z = load(around, (3, first)), load(around, (4, first)), load(around, (5, first))
+            scores = 0 * x
+            for slot in range(count):
+                height = x * around[0, slot] + y * around[1, slot] + z * around[2, slot]
+                cosine = x * around[3, slot] + y * around[4, slot] + z * around[5, slot]
+                power = maximum(cosine * cosine, 0.01)  # or it would underflow, which is slow
+                for _ in range(3):
+                    power = power * power
+                scores = scores + (0.3 + power) / (1 + height * height)
+            store(around, (6, first), scores)
+        best, row = 0.0, i
+        for slot in range(count):
+            score = around[6, slot] * (KEPT_NORMAL if nearest[i, slot] == i else 1.0)
             if score > best:
-                best, chosen[i, 0], chosen[i, 1], chosen[i, 2] = score, normals[j, 0], normals[j, 1], normals[j, 2]
+                best, row = score, nearest[i, slot]
+        for axis in range(3):
+            chosen[i, axis] = normals[row, axis]
     return chosen
 
 

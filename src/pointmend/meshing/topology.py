@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 def half_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (3F,) vertices at which the half-edges start, and those at which they end."""
-    return faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    return faces.ravel(), faces.take([1, 2, 0], axis=1).ravel()
 
 
 def edge_keys(faces: np.ndarray) -> np.ndarray:
@@ -63,17 +63,19 @@ def first_equal(rows: np.ndarray) -> np.ndarray:
 
 def proper(faces: np.ndarray) -> np.ndarray:
     """Which faces have three different corners."""
-    return (faces != faces[:, [1, 2, 0]]).all(axis=1)
+    return (faces != faces.take([1, 2, 0], axis=1)).all(axis=1)
 
 
 def used(faces: np.ndarray, count: int) -> np.ndarray:
     """Which of `count` vertices are corners of the faces."""
-    return np.bincount(faces.ravel(), minlength=count) > 0
+    found = np.zeros(count, bool)
+    found[faces.ravel()] = True
+    return found
 
 
 def renumber(faces: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The faces, as indices into the vertices that the mask keeps."""
-    return (np.cumsum(kept) - 1)[faces]
+    return (np.cumsum(kept) - 1).take(faces)
 
 
 def sum_by(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from pointmend.meshing.crossing import moved_safely
 from pointmend.meshing.extract import extract
 from pointmend.meshing.measures import cone_volumes
 from pointmend.meshing.thin import THINNEST, unswelling
-from pointmend.meshing.topology import components, renumber, used
+from pointmend.meshing.topology import components, edges_once, renumber, used
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.evidence import Evidence
 from pointmend.restoration.solve import Solved, solve
@@ -37,9 +37,9 @@ def surface_of(evidence: Evidence) -> Surface:
         raise PointmendError("nothing of the object is left above the ground and inside the box")
     nearest, gaps = (column[:, 0] for column in nearest_neighbors(vertices, surfels.points, 1))
     measured = gaps < np.hypot(MEASURED * surfels.spacing[nearest], lattice.cell)
-    faces = faces[_sound_pieces(vertices, faces, solved, np.where(measured, nearest, -1), evidence.walled)]
+    faces = faces.compress(_sound_pieces(vertices, faces, solved, np.where(measured, nearest, -1), evidence.walled), 0)
     kept = used(faces, len(vertices))
-    vertices, faces, measured = vertices[kept], renumber(faces, kept), measured[kept]
+    vertices, faces, measured = vertices.compress(kept, 0), renumber(faces, kept), measured[kept]
 
     # No wall is thinner than the scan's errors.
     moves = unswelling(lattice, solved.distances, vertices, faces, lattice.at(solved.lift, vertices) - solved.error)
@@ -61,7 +61,7 @@ def _sound_pieces(
     A hollow needs a wall that was measured with solid behind it, unless the scan is known to be `walled`. So a single
     closed layer is the skin of a solid.
     """
-    labels = components(len(vertices), faces[:, :2].ravel(), faces[:, 1:].ravel())
+    labels = components(len(vertices), *edges_once(faces).T)
     sizes, volumes = np.bincount(labels), np.bincount(labels[faces[:, 0]], cone_volumes(vertices, faces))
     owners = np.full(len(solved.sides) + 1, len(sizes))
     owners[nearest] = labels

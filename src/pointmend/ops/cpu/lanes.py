@@ -1,7 +1,7 @@
 """SIMD values for numba kernels.
 
 numba vectorises only simple loops, and a tree search is not one. A `Lanes` value is an LLVM vector of `WIDTH` numbers,
-which LLVM maps to whatever the processor has. It takes `+ - * < == & |`, lane by lane, with another or with a scalar.
+which LLVM maps to whatever the processor has. It takes `+ - * / < == & |`, lane by lane, with another or with a scalar.
 Only kernels can call the functions here. `translate` supplies them, so a kernel's file imports them just for its types.
 """
 
@@ -86,6 +86,7 @@ def maximum(a: Any, b: Any) -> Any:
 _define(operator.add, lambda builder, _, a, b: builder.fadd(a, b))
 _define(operator.sub, lambda builder, _, a, b: builder.fsub(a, b))
 _define(operator.mul, lambda builder, _, a, b: builder.fmul(a, b))
+_define(operator.truediv, lambda builder, _, a, b: builder.fdiv(a, b))
 _define(operator.and_, lambda builder, _, a, b: builder.and_(a, b))
 _define(operator.or_, lambda builder, _, a, b: builder.or_(a, b))
 _define(operator.lt, lambda builder, kind, a, b: _compare(builder, kind, "<", a, b), boolean=True)
@@ -140,6 +141,18 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
         return builder.select(values[0], chosen, other)
 
     return kind(mask, a, b), generate
+
+
+@intrinsic
+def root(_: Any, values: Any) -> Any:
+    """The square root in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, name = arguments[0].type, f"llvm.sqrt.v{WIDTH}f{values.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
+        return builder.call(function, arguments)
+
+    return values(values), generate
 
 
 @intrinsic
