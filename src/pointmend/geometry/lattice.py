@@ -1,11 +1,12 @@
 """Values on a regular grid of cubic cells, which may lie at any angle."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
 from pointmend.geometry.frame import Frame
-from pointmend.ops.cpu.jit import Floats1, Floats2, Reals3, kernel
+from pointmend.ops.cpu.jit import Floats1, Floats2, Out, Reals3, kernel
 
 
 @dataclass(frozen=True)
@@ -48,23 +49,48 @@ class Lattice:
 def doubled(values: np.ndarray) -> np.ndarray:
     """(X, Y, Z) values on `Lattice.finer`, by cubic (Catmull-Rom) interpolation along each axis in turn."""
     for axis in (2, 1, 0):
-        rows = np.moveaxis(values, axis, 0)
-        values = np.empty((*values.shape[:axis], 2 * len(rows) - 1, *values.shape[axis + 1 :]), values.dtype)
-        target = np.moveaxis(values, axis, 0)
-        target[::2], middles = rows, (rows[:-1] + rows[1:]) / 2
-        middles[1:-1] += middles[1:-1] / 8 - (rows[:-3] + rows[3:]) / 16
-        target[1::2] = middles
+        rows = values.reshape(-1, values.shape[axis], prod(values.shape[axis + 1 :]))
+        values = np.empty((*values.shape[:axis], 2 * rows.shape[1] - 1, *values.shape[axis + 1 :]), values.dtype)
+        _double(rows, values.reshape(len(rows), -1, rows.shape[2]))
     return values
+
+
+@kernel(fastmath=True)
+def _double(rows: Reals3, found: Out[Reals3]) -> None:
+    count, half = rows.shape[1], np.float32(0.5)
+    for i in range(len(rows)):
+        for j in range(count):
+            for k in range(rows.shape[2]):
+                found[i, 2 * j, k] = rows[i, j, k]
+        for j in range(count - 1):
+            a, b = (j - 1, j + 2) if 0 < j < count - 2 else (j, j + 1)  # linear at the ends
+            for k in range(rows.shape[2]):
+                inner, outer = half * (rows[i, j, k] + rows[i, j + 1, k]), half * (rows[i, a, k] + rows[i, b, k])
+                found[i, 2 * j + 1, k] = inner + np.float32(0.125) * (inner - outer)
 
 
 def least_around(values: np.ndarray) -> np.ndarray:
     """The least of the (X, Y, Z) values at each node and its 26 neighbours; much faster than SciPy's filter."""
-    for axis in range(3):
-        rows, values = np.moveaxis(values, axis, 0), values.copy()
-        least = np.moveaxis(values, axis, 0)
-        np.minimum(least[1:], rows[:-1], out=least[1:])
-        np.minimum(least[:-1], rows[1:], out=least[:-1])
-    return values
+    _least_around(values, least := np.empty(values.shape, values.dtype))
+    return least
+
+
+@kernel
+def _least_around(values: Reals3, least: Out[Reals3]) -> None:
+    x, y, z = values.shape
+    plane, row = np.empty((y, z), values.dtype), np.empty(z + 2, values.dtype)
+    for i in range(x):
+        a, b = max(i - 1, 0), min(i + 1, x - 1)
+        for j in range(y):
+            for k in range(z):
+                plane[j, k] = min(values[a, j, k], values[i, j, k], values[b, j, k])
+        for j in range(y):
+            a, b = max(j - 1, 0), min(j + 1, y - 1)
+            for k in range(z):
+                row[k + 1] = min(plane[a, k], plane[j, k], plane[b, k])
+            row[0], row[z + 1] = row[1], row[z]
+            for k in range(z):
+                least[i, j, k] = min(row[k], row[k + 1], row[k + 2])
 
 
 @kernel(fastmath=True)

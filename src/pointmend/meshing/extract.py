@@ -3,7 +3,7 @@
 import numpy as np
 from skimage.measure import marching_cubes
 
-from pointmend.geometry.lattice import Lattice
+from pointmend.geometry.lattice import Lattice, least_around
 from pointmend.meshing.topology import is_watertight
 
 OFF_ZERO = 0.03  # in cells: a value nearer to zero would make vertices that rounding merges
@@ -21,7 +21,7 @@ def extract(lattice: Lattice, distances: np.ndarray) -> tuple[np.ndarray, np.nda
     if cells.min() > 0:
         return np.zeros((0, 3)), np.zeros((0, 3), np.int64)
     while True:
-        vertices, faces = marching_cubes(cells, 0.0)[:2]
+        vertices, faces = marching_cubes(cells, 0.0, mask=(least_around(cells) < 0) & (least_around(-cells) < 0))[:2]
         faces = faces.astype(np.int64)
         if is_watertight(faces) or not _fill_saddles(cells):
             break

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from pointmend.errors import PointmendError
 from pointmend.geometry.surface import face_normals, unit
-from pointmend.meshing.topology import half_edges, sum_by
+from pointmend.meshing.topology import half_edges
 
 
 class Extent(NamedTuple):
@@ -51,14 +52,18 @@ def edge_lengths(points: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def vertex_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Unit normals (N, 3), with faces weighted by their areas."""
-    normals = face_normals(points, faces)
-    return unit(np.sum([sum_by(corner, normals, len(points)) for corner in faces.T], axis=0))
+    rows = np.arange(len(faces)).repeat(3)
+    return unit(_sums(faces.ravel(), rows, face_normals(points, faces), len(points)))
 
 
 def neighbor_means(values: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The mean of the (N, K) values over the ring of neighbours of each inner vertex."""
-    sums = sum_by(faces.ravel(), values.take(half_edges(faces)[1], axis=0), len(values))
+    sums = _sums(*half_edges(faces), values, len(values))
     return sums / np.maximum(np.bincount(faces.ravel(), minlength=len(values)), 1)[:, None]
+
+
+def _sums(labels: np.ndarray, rows: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    return coo_array((np.ones(len(rows)), (labels, rows)), shape=(count, len(values))) @ values
 
 
 def cone_volumes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ kernels do that many times faster. The graphs take the weights as inputs, so tho
 import json
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -70,5 +72,14 @@ class Graphs:
         options.intra_op_num_threads = 1  # chunks and objects run side by side instead
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # done on export
         options.log_severity_level = 4  # an error is raised, and need not be printed too
-        options.enable_cpu_mem_arena = False  # each of many sessions would keep its own peak
+        _share_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         return onnxruntime.InferenceSession(self._files[step["graph"]], options, ["CPUExecutionProvider"])
+
+
+@cache
+def _share_arena() -> None:
+    """With an arena each, many sessions would keep their own peaks. With none, each run would fault fresh pages in."""
+    kinds = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    with suppress(RuntimeError):  # the program has registered one of its own
+        onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("Cpu", *kinds), None)

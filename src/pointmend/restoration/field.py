@@ -12,6 +12,7 @@ from pointmend.geometry.frame import Frame, input_frame
 from pointmend.geometry.hints import Hints
 from pointmend.geometry.lattice import Lattice, doubled, least_around
 from pointmend.geometry.surface import unit
+from pointmend.geometry.volume import disc_distances
 from pointmend.model.conventions import SKIN
 from pointmend.model.interface import Encoded, Model
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
@@ -100,8 +101,10 @@ def calibrated(field: Field, known: np.ndarray, level: float) -> np.ndarray:
     shortfall = least_around(least_around(smooth)).clip(0, DEEPEST * field.radius)
     change = smooth - coarse - level * field.radius - ndimage.uniform_filter(likely * shortfall, 3)
 
-    gaps = (ndimage.distance_transform_edt(~field.coarse.nearest_to(known)) - 1) * field.coarse.cell
-    return field.distances + doubled((change * np.clip(gaps / (FADE * field.radius), 0, 1)).astype(np.float32))
+    fade, nodes = FADE * field.radius / field.coarse.cell, np.argwhere(field.coarse.nearest_to(known))
+    gaps = np.full(coarse.shape, fade + 1, np.float32)
+    disc_distances(gaps, np.ones(3), nodes, 0 * nodes, np.zeros(len(nodes)), fade + 1)
+    return field.distances + doubled((change * np.clip((gaps - 1) / fade, 0, 1)).astype(np.float32))
 
 
 def _new_nodes(chosen: np.ndarray) -> np.ndarray:
@@ -131,11 +134,11 @@ def _lattice_around(passes: list[Pass], scan: np.ndarray, hints: Hints, radius: 
     along = np.concatenate(clouds)
     low, high = along.min(axis=0) - MARGIN * radius, along.max(axis=0) + MARGIN * radius
     cell = 4 * max(float(np.prod(high - low) / NODES) ** (1 / 3), FINEST * radius)
-    counts = np.maximum(np.ceil((high - low) / cell).astype(int) + 1, 4)
+    counts = np.maximum(np.ceil((high - low) / cell).astype(int) + 1, 5)
     first = (low + high - cell * (counts - 1)) / 2
     if hints.ground is not None:
         first[2] = max(np.floor((low[2] + hints.ground[3]) / cell * 4), -1) * cell / 4 - hints.ground[3]
-        counts[2] = max(np.ceil((high[2] - first[2]) / cell) + 1, 4)
+        counts[2] = max(np.ceil((high[2] - first[2]) / cell) + 1, 5)
     x, y, z = counts.tolist()
     return Lattice(Frame(first @ axes, cell, axes), (x, y, z))
 
