@@ -37,7 +37,8 @@ class JointLinear(nn.Linear):
     def forward(self, *parts: Tensor) -> Tensor:
         weights = self.weight.split([part.shape[-1] for part in parts], dim=1)
         # As a matrix, so that an exported graph adds the bias within the product.
-        total = F.linear(parts[0].flatten(0, -2), weights[0], self.bias).view(*parts[0].shape[:-1], self.out_features)
+        rows = parts[0].reshape(-1, weights[0].shape[1])
+        total = F.linear(rows, weights[0], self.bias).view(*parts[0].shape[:-1], self.out_features)
         for part, weight in zip(parts[1:], weights[1:], strict=True):
             total = total + F.linear(part, weight)
         return total
