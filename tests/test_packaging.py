@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import pointmend
+from pointmend.model.loading import shipped_models
 
 ROOT = Path(__file__).resolve().parents[1]
 OFFLINE = ["-q", "--no-deps", "--no-build-isolation", "--no-index"]
@@ -50,6 +51,13 @@ def test_an_install_restores_a_scan_outside_the_checkout(tmp_path):
     run(*command, "restore", "scan.ply", "-o", "whole.ply", "--preview", "page.html", **options)
     scan, whole = (pointmend.read(tmp_path / name).positions for name in ("scan.ply", "whole.ply"))
     assert (whole[:, 2] < -0.5).mean() > 2 * (scan[:, 2] < -0.5).mean()  # the far side
+    run(*command, "example", "-o", "panel.ply", "--guide", "guide.ply", **options)
+    run(*command, "restore", "panel.ply", "--guide", "guide.ply", "-o", "formed.ply", "--mesh", **options)
+    panel, formed = (pointmend.read(tmp_path / name).positions for name in ("panel.ply", "formed.ply"))
+    assert (formed - panel)[:, 1].max() == pytest.approx(12, rel=0.1)  # the pad's height
     training = subprocess.run([*command, "models"], capture_output=True, text=True, **options)
     assert training.returncode == 1 and training.stderr.count("\n") == 1 and '".[train]"' in training.stderr
-    assert (site / "pointmend/model/shipped/NOTICE.md").is_file()
+    shipped = site / "pointmend/model/shipped"
+    notice = (shipped / "NOTICE.md").read_text(encoding="utf-8")
+    assert all(f"`{name}.safetensors`" in notice for name in shipped_models())
+    assert 0 < sum(path.stat().st_size for path in shipped.glob("guided.*")) < 1e6

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pointmend import Restorer, degrade
-from pointmend.degrade.example import example_car
+from pointmend.degrade.example import example_car, example_panel
 from pointmend.geometry.hints import View
 from pointmend.learn.weights.files import load_weights
 from pointmend.learn.weights.stages import as_model
@@ -66,3 +66,11 @@ def test_every_stage_agrees_with_torch_on_what_restoring_gives_it(views):
     hints |= {} if views else {"sheet": True, "straighten": True}
     Restorer(Model(graphs.card, graphs.capabilities, both))(np.concatenate(scans), **hints)
     assert compared == set(graphs.runner.manifest["stages"]) - ({"straighten"} if views else set())
+
+
+def test_the_guided_graph_agrees_with_torch():
+    panel, guide = example_panel()
+    models = shipped("guided"), as_model(*load_weights("guided"))
+    graph, network = (Restorer(model)(panel.positions[::5], guide=guide).positions[:3000] for model in models)
+    # In millimetres. Far along a slot, float32 rounds the moments of the narrowest kernel.
+    assert np.abs(graph - network).max() < 0.05 and np.abs(graph - panel.positions[:15000:5]).max() > 10

@@ -112,7 +112,7 @@ def test_odd_clouds_give_finite_results_of_the_right_size(restorer, scan, shape)
         (None, {"up": "north"}, "up axis"),
         (None, {"box": (0, 0, 0, 1, -1, 1)}, "must be positive"),
         (None, {"box": (90, 0, 0, 4, 2, 2)}, "outside the box"),
-        (None, {"guide": np.zeros((100, 3))}, "not trained for guided"),
+        (None, {"guide": np.zeros((100, 3)), "model": "default"}, "not trained for guided"),
     ],
 )
 def test_bad_requests_name_their_cause(scan, given, options, cause):

@@ -51,6 +51,7 @@ class FileRestorer:
         if not len(written):
             raise PointmendError(f"{job.source}: no points were added, so there is nothing to write")
         exact = (self.options.keep_measured and not self.only_new) or (self.options.mesh and source.faces is not None)
+        exact |= self.model.capabilities.displaces and source.faces is None  # most points stay as they were
         written = rounded_for(job.target, written, source, exact)
         written.metadata["ply_comment"] = job.label
         notes += [*report["warnings"], *io.save(written, job.target)]

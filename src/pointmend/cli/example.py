@@ -17,6 +17,7 @@ OUTPUT_HELP = (
 def command(
     output: Annotated[Path, Option("--output", "-o", help=OUTPUT_HELP)],
     masks: Annotated[Path | None, Option(help="Also write the depth image's label image to this .png.")] = None,
+    guide: Annotated[Path | None, Option(help="Write a curved panel instead, and its guide to this file.")] = None,
 ) -> None:
     """Write a damaged scan of a made-up car to try `restore` on, or depth images of a table to try `scene` on."""
     from pointmend import io
@@ -24,6 +25,9 @@ def command(
 
     if masks is not None and ({output.suffix.lower(), masks.suffix.lower()} != {".png"} or masks == output):
         raise PointmendError("--masks goes with a depth image, and each needs a .png file of its own")
+    if guide is not None:
+        _write_panel(output, guide)
+        return
     if output.suffix.lower() == ".png":
         _write_frame(output, masks)
         return
@@ -33,6 +37,21 @@ def command(
     scan = example_scan()
     io.write(scan, output)
     print(f"wrote {len(scan):,} points to {printable(str(output))}")
+
+
+def _write_panel(output: Path, guide: Path) -> None:
+    from pointmend import io
+    from pointmend.degrade.example import example_panel
+
+    if output.resolve() == guide.resolve():
+        raise PointmendError("the panel and its guide each need a file of their own")
+    for path in (output, guide):
+        io.check_writable(path)
+    for mesh, path in zip(example_panel(), (output, guide), strict=True):
+        io.write(mesh, path)
+    words = shlex.join(["pointmend", "restore", str(output), "--guide", str(guide)])
+    print(printable(f"wrote a panel in millimetres to {output} and its guide to {guide}; try"))
+    print(printable(f"  {words} -o formed.ply --mesh --preview formed.html"))
 
 
 def _write_frame(output: Path, masks: Path | None) -> None:

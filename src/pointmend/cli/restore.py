@@ -12,6 +12,8 @@ from pointmend.cli.options import Columns, Networks, ToUnits, Units
 from pointmend.cli.tracking import tracker
 from pointmend.errors import PointmendError, printable
 
+MODEL_HELP = "A shipped model, a weights file or a training run. [default: default, or guided with --guide]"
+GUIDE_HELP = "Points or triangles where the surface should be, such as the tops of embossments: it is formed to them."
 SENSOR_HELP = "Where the one sensor was, if the file does not say: nothing is added between it and the scan."
 GROUND_HELP = (
     "The plane that the object stands on, where Ax + By + Cz + D >= 0; or 'auto' for the scan's open underside."
@@ -26,7 +28,7 @@ BOX_HELP = (
 def command(
     inputs: Annotated[list[Path], Argument(help="Scans or folders of scans, each of one object.")],
     output: Annotated[Path, Option("--output", "-o", help="The restored file, or a folder for several.")],
-    model: Annotated[str, Option(help="A shipped model, a weights file or a training run.")] = "default",
+    model: Annotated[str | None, Option(help=MODEL_HELP)] = None,
     networks: Networks = None,
     mesh: Annotated[
         bool, Option("--mesh", help="Give a closed mesh. An output named .stl, .3mf, .obj, .glb or .off does too.")
@@ -51,7 +53,7 @@ def command(
     ] = False,
     box: Annotated[str | None, Option(help=BOX_HELP)] = None,
     up: Annotated[str | None, Option(help=UP_HELP)] = None,
-    guide: Annotated[Path | None, Option(help="A guidance cloud, for a model trained with one.")] = None,
+    guide: Annotated[Path | None, Option(help=GUIDE_HELP)] = None,
     preview: Annotated[Path | None, Option(help="Also show before and after in this .png or .html.")] = None,
     skip_existing: Annotated[bool, Option("--skip-existing", help="Skip scans whose output exists.")] = False,
     columns: Columns = None,
@@ -65,7 +67,7 @@ def command(
     from pointmend.cli.batch import FileRestorer, describe, in_order
     from pointmend.cli.jobs import Job, is_batch, keep_existing, plan
     from pointmend.cli.processes import processes
-    from pointmend.model.loading import load
+    from pointmend.model.loading import DEFAULT_MODEL, GUIDED_MODEL, load, shipped
     from pointmend.restoration.options import Options
 
     batch = is_batch(inputs, output)
@@ -97,7 +99,9 @@ def command(
         to_units=to_units,
     )
     with processes(device) as world:
-        options.check_guide(loaded := load(model, world.device))
+        name = DEFAULT_MODEL if model is None else model
+        loaded = shipped(GUIDED_MODEL) if guide and model is None else load(name, world.device)
+        options.check_guide(loaded)
         work = FileRestorer(loaded, options, only_new, preview, columns, up)
 
         def attempt(job: Job) -> dict[str, Any]:

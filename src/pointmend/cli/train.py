@@ -8,12 +8,15 @@ import typer
 from pointmend.cli.options import Networks
 from pointmend.errors import PointmendError
 
+DATA_HELP = (
+    "A folder of meshes, complete clouds or damaged/complete pairs; a benchmark; a pack. Only the recipe guided needs"
+    " none."
+)
+
 
 def command(
-    data: Annotated[
-        Path, typer.Option(help="A folder of meshes, complete clouds or damaged/complete pairs; a benchmark; a pack.")
-    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="The run's folder. The same command again resumes.")],
+    data: Annotated[Path | None, typer.Option(help=DATA_HELP)] = None,
     model: Annotated[
         str | None,
         typer.Option(help="Weights to fine-tune, or a preset to train from scratch. [default: the shipped model]"),

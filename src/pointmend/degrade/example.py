@@ -1,4 +1,4 @@
-"""An example object made of a few solids, and a damaged scan of it."""
+"""An example object made of a few solids, and a damaged scan of it; and a panel with a guide."""
 
 import numpy as np
 
@@ -37,3 +37,21 @@ def example_scan(seed: int = 0) -> PointCloud:
     scan = degrade.depth_scan(example_car(), np.array([2.5, 2.0, 6.0]), 6000, rng)
     scan = degrade.add_noise(degrade.crop(scan, np.array([-0.4, 1.0, 0.9]), 0.15), 0.012, rng)
     return PointCloud(degrade.add_outliers(scan, 0.01, rng).positions)
+
+
+def _patch(x: np.ndarray, z: np.ndarray, lift: float) -> Mesh:
+    """The mesh over (R, C) places, at a height over the example panel."""
+    rows, columns = x.shape
+    corners = np.arange(x.size).reshape(rows, columns)[:-1, :-1].reshape(-1, 1, 1)
+    faces = (corners + np.array([[0, 1, columns], [1, columns + 1, columns]])).reshape(-1, 3)
+    y = lift - x**2 / 1200 + z**2 / 2500 + 3 * np.sin(x / 60 + z / 80)
+    return Mesh(np.stack([x, y, z], axis=-1).reshape(-1, 3), faces=faces)
+
+
+def example_panel() -> tuple[Mesh, Mesh]:
+    """A curved sheet in millimetres with y up, and a guide to a raised pad, a sunken slot and a raised ring."""
+    u, v = np.meshgrid(np.linspace(-1, 1, 151), np.linspace(-1, 1, 101), indexing="ij")
+    panel, (u, v) = _patch(150 * u, 100 * v, 0), (u[::3, ::10], v[::3, ::10])
+    radii, angles = 36 + 3 * v, np.pi * u
+    ring = _patch(70 + radii * np.cos(angles), radii * np.sin(angles) - 25, 7)
+    return panel, union([_patch(36 * u - 70, 24 * v - 30, 12), _patch(95 * u, 7 * v + 58, -8), ring])

@@ -16,6 +16,7 @@ class Capabilities:
     refines: bool = False  # has a patch network
     surface: bool = False  # has a surface stage
     straightens: bool = False  # has a network that undoes distortion
+    displaces: bool = False  # answers a guide with moves of the scan's own points, and has no other stage
 
 
 @dataclass(frozen=True)

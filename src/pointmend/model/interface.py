@@ -19,6 +19,7 @@ Runner = Callable[[str, Arrays], Arrays]
 # As many as stay in the CPU's cache together.
 PATCH_CHUNK = 128
 PLACE_CHUNK = 4096
+PAIR_CHUNK = 1 << 17  # places times anchors
 
 STRAIGHTENING_LOOKS = 5  # samples of a scan, whose answers are averaged
 
@@ -69,6 +70,14 @@ class Model:
         drawn = [surface_samples(points, look / STRAIGHTENING_LOOKS) for look in range(STRAIGHTENING_LOOKS)]
         amplitudes = [self._run("straighten", {"samples": samples})["amplitudes"] for *_, samples in drawn]
         return Waves(drawn[0][0], np.mean(amplitudes, axis=0))
+
+    def displace(self, anchors: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """The displacer on one or more places: see `geometry.guidance.Displace`."""
+
+        def displace(rows: slice) -> np.ndarray:
+            return self._run("displace", {"anchors": anchors, "places": places[rows]})["moves"]
+
+        return np.concatenate(side_by_side(displace, _chunks(len(places), PAIR_CHUNK // max(len(anchors), 64))))
 
     def predict(self, points: np.ndarray, hints: Arrays, marks: np.ndarray, guide: np.ndarray | None) -> Prior:
         """The shape prior on (N, 3) points, with their `Hints.arrays` and their rows of `marked`."""

@@ -69,9 +69,21 @@ class Options:
 
     def check_guide(self, model: Model) -> None:
         if self.guide is not None and not model.capabilities.guided:
-            raise PointmendError("this model was not trained for guided restoration, so it cannot use a guide")
+            raise PointmendError(
+                "this model was not trained for guided restoration, so it cannot use a guide; name no model"
+            )
         if self.guide is None and model.capabilities.guided:
             raise PointmendError("this model was trained for guided restoration and needs a guide")
+
+    def check_forming(self) -> None:
+        """Refuse what concerns only a new solid, where a guide moves the scan's own points or vertices."""
+        named = [name for name in ("box", "ground", "sensor", "faces") if getattr(self, name) is not None]
+        if named := named + [name for name in ("views", "occluded") if getattr(self, name)]:
+            raise PointmendError(
+                f"'{named[0]}' does not apply where a guide forms the scan; restore the result with it"
+            )
+        if self.mesh and self.keep_measured:
+            raise PointmendError("a guide moves a mesh's vertices, so they cannot also be kept as they are")
 
 
 def _count(value: Any, name: str, least: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from pointmend.cloud import PointCloud
 from pointmend.geometry.hints import View
 from pointmend.model.interface import Model
-from pointmend.model.loading import DEFAULT_MODEL, load
+from pointmend.model.loading import DEFAULT_MODEL, GUIDED_MODEL, load, shipped
 from pointmend.restoration.options import Options
 from pointmend.restoration.results import restored
 
@@ -17,13 +17,18 @@ from pointmend.restoration.results import restored
 class Restorer:
     """A loaded model. Call it on a cloud to restore that cloud."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, *, named: bool = True) -> None:
+        self._model, self._named = model, named
 
     @classmethod
-    def load(cls, name_or_path: str | os.PathLike[str] = DEFAULT_MODEL, *, device: Any = "cpu") -> "Restorer":
-        """Load a shipped model by name, a weights file, or a training run's folder."""
-        return cls(load(name_or_path, device))
+    def load(cls, name_or_path: str | os.PathLike[str] | None = None, *, device: Any = "cpu") -> "Restorer":
+        """Load a shipped model by name, a weights file, or a training run's folder.
+
+        Without a name it is the default model, and calls with a `guide` go to the shipped guided one.
+        """
+        return cls(
+            load(DEFAULT_MODEL if name_or_path is None else name_or_path, device), named=name_or_path is not None
+        )
 
     def __call__(
         self,
@@ -57,7 +62,8 @@ class Restorer:
             box: The complete object's sizes along x, y and z; or its centre and those sizes; or these six and a turn
                 about the up axis in degrees.
             up: The scan's up axis, for a turned box and for models that need an upright object.
-            guide: The guidance cloud, for a model that was trained with one.
+            guide: Points or triangles where the surface should be, such as the tops of embossments. The scan is formed
+                to them, and a mesh then stays as open as it was.
             mesh: Return a closed mesh that faces outwards. A mesh that is given keeps its triangles.
             faces: Simplify that mesh to about this many faces.
             sensor: Where the one sensor was: nothing is added between it and the scan. By default, what the cloud's
@@ -81,20 +87,20 @@ class Restorer:
         hints = {"box": box, "up": up, "guide": guide, "sensor": sensor, "ground": ground, "straighten": straighten}
         kind = {"keep_measured": keep_measured, "sheet": sheet, "occluded": occluded, "in_scene": in_scene}
         options = Options.checked(**size, **hints, **kind, views=views, units=units, to_units=to_units)
-        return restored(self._model, cloud, options)
+        return restored(self._model if guide is None or self._named else shipped(GUIDED_MODEL), cloud, options)
 
     @property
     def guided(self) -> bool:
-        """Whether the model needs a `guide`. No other takes one."""
+        """Whether the model needs a `guide`. No other that was named takes one."""
         return self._model.capabilities.guided
 
 
 def restore(
-    cloud: PointCloud | np.ndarray, *, model: str | os.PathLike[str] = DEFAULT_MODEL, **options: Any
+    cloud: PointCloud | np.ndarray, *, model: str | os.PathLike[str] | None = None, **options: Any
 ) -> PointCloud:
     """Restore a scan of one object, in its own coordinates. The options are those of calling a `Restorer`."""
     return restorer_for(model)(cloud, **options)
 
 
-def restorer_for(model: str | os.PathLike[str] | Restorer) -> Restorer:
+def restorer_for(model: str | os.PathLike[str] | Restorer | None) -> Restorer:
     return model if isinstance(model, Restorer) else Restorer.load(model)

@@ -10,15 +10,17 @@ from pointmend.errors import PointmendError
 from pointmend.geometry.surface import has_faces
 from pointmend.io.conversion import converted
 from pointmend.io.geographic import check_lengths
-from pointmend.io.units import labelled, unit_of
+from pointmend.io.units import factor, labelled, unit_of
 from pointmend.meshing.ground import find_ground
 from pointmend.meshing.measures import vertex_normals
 from pointmend.meshing.simplify import simplify
 from pointmend.model.interface import Model
+from pointmend.model.loading import DEFAULT_MODEL, shipped
 from pointmend.restoration.carry import carry, thinned
 from pointmend.restoration.certainty import Doubts
 from pointmend.restoration.evidence import Evidence
 from pointmend.restoration.generate import MOST_NEW, NewPoints, sample, wanted_points
+from pointmend.restoration.guided import formed
 from pointmend.restoration.infer import Inference, infer
 from pointmend.restoration.mending import mended
 from pointmend.restoration.merge import merge
@@ -47,6 +49,8 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
     source = labelled(as_cloud(given), options.units, options.to_units)
     check_lengths(source)
     is_mesh = has_faces(source) and bool(np.isfinite(source.positions).all())
+    if model.capabilities.displaces:
+        return _guided(model, source if is_mesh else source[:], options)
     if options.sensor is None and "sensor" in source.metadata:
         options = replace(options, sensor=np.asarray(source.metadata["sensor"], float), sensor_from_file=True)
     fewest, bends = FEWEST_POINTS if options.box is None else FEWEST_IN_BOX, None
@@ -75,12 +79,7 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
             options = replace(options, sensor=None)
             result.metadata.pop("sensor", None)
     if bends is not None:
-        origin = result.attributes["origin"]
-        result.attributes["origin"] = np.where(origin == Origin.MEASURED, Origin.CORRECTED, origin).astype(origin.dtype)
-        report.corrected = report.read - report.non_finite - report.dropped
-        # Denoising moved the points too, in directions that are unrelated.
-        report.mean_move = float(np.hypot(report.mean_move, bends.mean()))
-        report.largest_move = max(report.largest_move, float(bends.max()))
+        _count_bends(bends, result, report)
     if options.faces is not None:
         result = simplify(result, options.faces)
     result = with_look(source, result)
@@ -91,7 +90,45 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
         doubts = doubts or Doubts.of_mended(result, invented)
     assert doubts is not None
     report.volume_range = (report.volume * doubts.spread(model.card.tuning)).tolist()
+    return _finished(result, source, options, report)
 
+
+def _guided(model: Model, source: PointCloud, options: Options) -> PointCloud:
+    """The result of a displacer. If points are to become a mesh, the default model closes them once they are formed."""
+    if options.mesh and not has_faces(source):
+        points = _guided(
+            model, source, Options(guide=options.guide, units=options.units, straighten=options.straighten)
+        )
+        result = restored(shipped(DEFAULT_MODEL), points, replace(options, guide=None, straighten=False))
+        first, report = points.metadata["report"], result.metadata["report"]
+        scale = factor(first["units"], report["units"]) if first["units"] else 1.0
+        report |= {name: first[name] for name in ("read", "non_finite")}
+        report |= {name: max(report[name], scale * first[name]) for name in ("mean_move", "largest_move")}
+        report["corrected"] = min(max(report["corrected"], first["corrected"]), first["read"])
+        report["warnings"] += first["warnings"]
+        return result
+    options.check_forming()
+    report, bends = Report(read=len(source)), None
+    if options.straighten:
+        source, bends = straightened(model, source, Scan.of(source))
+    result = formed(model, source, options, report)
+    if bends is not None:
+        _count_bends(bends, result, report)
+    return _finished(result, source, options, report)
+
+
+def _count_bends(bends: np.ndarray, result: PointCloud, report: Report) -> None:
+    """Add the (N,) lengths of straightening's moves to the result's marks and to the report."""
+    origin = result.attributes["origin"]
+    result.attributes["origin"] = np.where(origin == Origin.MEASURED, Origin.CORRECTED, origin).astype(origin.dtype)
+    report.corrected = report.read - report.non_finite - report.dropped
+    # The points had other moves too, in directions that are unrelated.
+    report.mean_move = float(np.hypot(report.mean_move, bends.mean()))
+    report.largest_move = max(report.largest_move, float(bends.max()))
+
+
+def _finished(result: PointCloud, source: PointCloud, options: Options, report: Report) -> PointCloud:
+    """The result with its hints and its report, in the unit that was asked for."""
     hints = {"sensor": options.sensor, "ground": report.ground}
     result.metadata.pop("non_finite", None)
     result.metadata |= {name: tuple(map(float, value)) for name, value in hints.items() if value is not None}

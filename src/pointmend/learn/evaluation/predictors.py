@@ -61,8 +61,12 @@ def load_predictor(
         "guided": network.guided,
     }
     if protocol.frame == "auto":
-        # The points of such a network are only a prior, which no user gets.
-        for_restore = network.capabilities.assesses or locate(model) in shipped_models().values()
+        # The points of such a network are only a prior, which no user gets, or lack those that `restore` adds.
+        for_restore = (
+            network.capabilities.assesses
+            or network.capabilities.displaces
+            or locate(model) in shipped_models().values()
+        )
         protocol = protocol.in_frame("input" if for_restore else "benchmark")
     network = network.to(device)
     if protocol.frame == "input":

@@ -8,6 +8,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 from torch.utils.flop_counter import FlopCounterMode
 
+from pointmend.geometry.guidance import ANCHORS
+from pointmend.learn.networks.extras import Extras
 from pointmend.learn.networks.registry import build, is_outside
 
 
@@ -44,8 +46,11 @@ def cost_of(config: Any, input_points: int) -> Cost:
     # Our networks' work follows from shapes alone. Another's may depend on values, so it has to run.
     with torch.random.fork_rng(devices=[]), torch.device("cpu" if is_outside(config) else "meta"):
         network, points = build(config).eval(), torch.rand(1, input_points, 3)
+        given: dict[str, Any] = {"guide": points} if network.guided else {}
+        if network.capabilities.displaces:  # as if one feature reached every point
+            given = {"extras": Extras(anchors=torch.rand(1, ANCHORS, 10))}
         # The counter does not see the CPU's fused attention, which torch's own layers also choose without gradients.
         counter = FlopCounterMode(display=False)
         with torch.set_grad_enabled(is_outside(config)), sdpa_kernel(SDPBackend.MATH), _KnownShapes(), counter:
-            output = network(points, **({"guide": points} if network.guided else {})).points
+            output = network(points, **given).points
     return Cost(sum(weight.numel() for weight in network.parameters()), counter.get_total_flops() // 2, output.shape[1])

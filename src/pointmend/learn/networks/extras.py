@@ -15,3 +15,4 @@ class Extras(NamedTuple):
     patches: tuple[Tensor, Tensor] | None = None  # the arguments of `Refiner.forward`
     marks: Tensor | None = None  # (B, S, MARKS) for the rows of the input and of `scan`: see `conventions.marked`
     bent: Tensor | None = None  # (B, N, 10): the input as `surface_samples` gives it. Only the straightener runs then
+    anchors: Tensor | None = None  # (B, A, 10) of one `geometry.guidance.Feature`, in whose frame the input is

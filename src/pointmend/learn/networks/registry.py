@@ -14,6 +14,7 @@ from torch import nn
 
 from pointmend import settings
 from pointmend.errors import PointmendError
+from pointmend.learn.networks import displacer
 from pointmend.learn.networks.network import Network
 from pointmend.learn.networks.outside import Outside, config_type
 from pointmend.learn.networks.pqdt import presets as pqdt_presets
@@ -25,8 +26,9 @@ from pointmend.learn.networks.seedformer.network import SeedFormer
 from pointmend.model.loading import shipped_models
 
 FAMILIES: dict[str, tuple[type, Any]] = {"pqdt": (PQDTConfig, PQDT), "seedformer": (SeedFormerConfig, SeedFormer)}
-PRESETS: dict[str, Any] = {**pqdt_presets.PRESETS, **seedformer_presets.PRESETS}
-DESCRIPTIONS = {**pqdt_presets.DESCRIPTIONS, **seedformer_presets.DESCRIPTIONS}
+FAMILIES["displacer"] = (displacer.DisplacerConfig, displacer.Displacer)
+PRESETS: dict[str, Any] = {**pqdt_presets.PRESETS, **seedformer_presets.PRESETS, **displacer.PRESETS}
+DESCRIPTIONS = {**pqdt_presets.DESCRIPTIONS, **seedformer_presets.DESCRIPTIONS, **displacer.DESCRIPTIONS}
 OUR_NAMES = frozenset(FAMILIES | PRESETS)
 
 Module = TypeVar("Module", bound=type[nn.Module])

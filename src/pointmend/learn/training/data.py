@@ -15,6 +15,7 @@ from pointmend.learn.datasets.pack import read_pack
 from pointmend.learn.datasets.workers import worker_count
 from pointmend.learn.distributed import World
 from pointmend.learn.synthesis.bends import BentPairs, BentShapes
+from pointmend.learn.synthesis.embossing import EmbossedSheets, EmbossedTriples
 from pointmend.learn.synthesis.mixture import Mixture
 from pointmend.learn.synthesis.pair import PairSource
 from pointmend.learn.synthesis.procedural import ProceduralShape, procedural_shapes
@@ -23,6 +24,8 @@ from pointmend.learn.training.display import Display
 from pointmend.learn.training.plan import Plan
 from pointmend.learn.training.recipe import Recipe
 from pointmend.model.card import ModelCard
+
+SHEETS_PER_EPOCH = 1024
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,23 @@ class Data:
     fingerprints: list[str]  # see `checkpoint.restore`
 
 
-def open_data(plan: Plan, root: Path, cache: Path, world: World, display: Display) -> Data:
-    """A benchmark, a plain folder or a pack. Files that cannot be used are listed and left out."""
+def open_data(plan: Plan, root: Path | None, cache: Path, world: World, display: Display) -> Data:
+    """A benchmark, a plain folder or a pack. Files that cannot be used are listed and left out.
+
+    A displacer also trains without any, on generated sheets.
+    """
+    displaces = plan.network.capabilities.displaces
+    if root is not None:
+        data = _stored(plan, root, cache, world, display)
+        return replace(data, train=EmbossedTriples(data.train), val=EmbossedTriples(data.val)) if displaces else data
+    if not displaces or plan.recipe.benchmark:
+        raise PointmendError(f"{plan.recipe.model}: needs --data to train on")
+    sheets = EmbossedSheets(SHEETS_PER_EPOCH)
+    card = ModelCard(input_points=plan.recipe.mixture.input_points, sampling="repeat")
+    return Data(sheets, sheets, card, "generated sheets, each seen once", ["generated sheets"])
+
+
+def _stored(plan: Plan, root: Path, cache: Path, world: World, display: Display) -> Data:
     recipe = plan.recipe
     if recipe.benchmark:
         _match_guides(plan, root, recipe.benchmark == "pfs")
@@ -114,7 +132,7 @@ def _benchmark(recipe: Recipe, root: Path) -> Data:
 def _match_guides(plan: Plan, root: Path, guided: bool) -> None:
     model = plan.recipe.model
     if guided and not plan.network.guided:
-        raise PointmendError(f"{root}: has guides, and {model} takes none; try --model pqdt-compact-guided")
+        raise PointmendError(f"{root}: has guides, and {model} takes none; try --model guided")
     if plan.network.guided and not guided:
         raise PointmendError(f"{root}: {model} needs source/, guide/ and target/ files of the same names")
 

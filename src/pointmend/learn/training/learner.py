@@ -17,7 +17,7 @@ from pointmend.learn.networks.network import Network
 from pointmend.learn.networks.prediction import Prediction
 from pointmend.learn.synthesis.pair import Batch
 from pointmend.learn.training.muon import Muon
-from pointmend.learn.training.objective import restoration_loss, straightening_loss
+from pointmend.learn.training.objective import displacement_loss, restoration_loss, straightening_loss
 from pointmend.learn.training.recipe import Recipe
 from pointmend.learn.training.samples import NETWORK
 from pointmend.model.card import Capabilities
@@ -30,6 +30,8 @@ def network_inputs(takes: Capabilities, batch: Batch) -> dict[str, Any]:
     labels = batch.labels
     if "bent" in labels:
         return {"extras": Extras(bent=labels["bent"])}
+    if "anchors" in labels:
+        return {"extras": Extras(anchors=labels["anchors"])}
     inputs: dict[str, Any] = {} if batch.guide is None else {"guide": batch.guide}
     if takes.box and "box" in labels:
         inputs["box"] = labels["box"]
@@ -70,6 +72,8 @@ class Learner:
         """The `loss` and, if it has several, its terms."""
         if self.recipe.loss == "straightening":
             return {"loss": straightening_loss(prediction, batch)}
+        if self.network.capabilities.displaces:
+            return {"loss": displacement_loss(prediction, batch)}
         if not self.recipe.uses_labels():
             return {"loss": self.network.loss(prediction, batch.degraded, batch.target)}
         terms = restoration_loss(self.network, prediction, batch)

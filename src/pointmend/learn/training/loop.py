@@ -33,7 +33,7 @@ MOST_SKIPPED, SKIP_WINDOW = 2, 100  # more steps than this that are not finite, 
 
 def train(
     plan: Plan,
-    root: Path,
+    root: Path | None,
     out: Path,
     world: World,
     *,
@@ -51,7 +51,7 @@ def train(
 
 def _train(
     plan: Plan,
-    root: Path,
+    root: Path | None,
     out: Path,
     world: World,
     minutes: float | None,

@@ -61,6 +61,13 @@ def straightening_loss(prediction: Prediction, batch: Batch) -> Tensor:
     return 50 * (squares + 1e-6).sqrt().mean(dim=(1, 2)) @ misses.new_tensor(ROUND_WEIGHTS)
 
 
+def displacement_loss(prediction: Prediction, batch: Batch) -> Tensor:
+    """For the pairs of `synthesis.embossing`: mostly the distance from the target's tangent planes."""
+    misses = prediction.points - batch.target
+    squares = (misses * batch.labels["normals"]).sum(dim=-1).square() + 0.03 * misses.square().sum(dim=-1)
+    return 10 * (squares + 2.5e-5).sqrt().mean()
+
+
 def _chamfer(cloud: Tensor, target: Tensor, unit: Tensor) -> Tensor:
     """Between (B, N, 3) and (B, M, 3) clouds, whose lengths are multiplied by the (B, 1) `unit`."""
     off, missed = nearest_distances(cloud, target) * unit, nearest_distances(target, cloud) * unit

@@ -18,7 +18,7 @@ from pointmend.learn.weights.files import load_weights
 from pointmend.model.card import ModelCard
 from pointmend.model.loading import shipped_models
 
-PAPER_INPUT = 2048
+PAPER_INPUT, DISPLACED_POINTS = 2048, 8192
 CLOUD_SIZES = ("mixture.input_points", "mixture.target_points")
 KEPT = ("network.", "mixture.", "solids", "validation.choose_by")  # see `Plan.resumed`
 # A recipe and a preset of earlier releases. A run that began with them finds their values in its checkpoint.
@@ -112,7 +112,9 @@ def _starting_weights(model: str) -> tuple[Network, ModelCard] | tuple[None, Non
 
 def _cloud_sizes(recipe: Recipe, output: int, parent: ModelCard | None) -> dict[str, int]:
     """The benchmark's sizes; or targets as large as the output, and inputs as the weights or such a network expect."""
-    if recipe.benchmark:
+    if recipe.capabilities.displaces:  # its samples are cut from these
+        inputs = targets = DISPLACED_POINTS
+    elif recipe.benchmark:
         benchmark = benchmark_type(recipe.benchmark)
         inputs, targets = benchmark.conventions["input_points"], benchmark.target_points
     else:

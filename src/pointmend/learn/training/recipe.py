@@ -113,7 +113,7 @@ class Recipe:
         """The validation score that chooses the best weights. Only the loss sees a surface stage."""
         if self.validation.choose_by != "auto":
             return self.validation.choose_by
-        return "loss" if self.capabilities.surface else "cd_l1"
+        return "loss" if self.capabilities.surface or self.capabilities.displaces else "cd_l1"
 
     def check(self) -> None:
         values = replace(self, network=None).flat()  # a network checks its own
@@ -142,6 +142,8 @@ class Recipe:
             raise PointmendError("setting 'mixture.patches' must be above 0 for a model with a patch network")
         if self.loss == "straightening" and (self.benchmark or not self.capabilities.straightens):
             raise PointmendError("loss=straightening needs a plain folder, and network.straightener_width above 0")
+        if self.capabilities.displaces and self.loss != "auto":
+            raise PointmendError(f"{self.model}: has a loss of its own, so setting 'loss' must be auto")
         if self.benchmark and (self.uses_labels() or self.categories):
             raise PointmendError("settings 'categories' and loss=restoration are for plain folders, not benchmarks")
 
@@ -187,6 +189,14 @@ STRAIGHTEN = Recipe(
     schedule=Schedule(warmup_steps=20, decay_share=0.5),
     validation=ValidationConfig(every=500, choose_by="loss"),
 )
+GUIDED = Recipe(
+    model="displacer",
+    licence="MIT",
+    steps=6000,
+    optimizer=OptimizerConfig(lr=2e-3, weight_decay=0.02),
+    schedule=Schedule(decay_share=0.7),
+    validation=ValidationConfig(every=1000, pairs=512),
+)
 SCRATCH = Recipe(model="pqdt-compact", steps=10_000)
 FINE_TUNE = Recipe(
     steps=500,
@@ -224,6 +234,7 @@ RECIPES = {
     "scratch": SCRATCH,
     "solid": SOLID,
     "straighten": STRAIGHTEN,
+    "guided": GUIDED,
     "pqdt-shapenet55": _pqdt("shapenet55", 300, 32),
     "pqdt-shapenet34": _pqdt("shapenet34", 300, 32),
     "pqdt-deform": _pqdt("deform", 300, 32),

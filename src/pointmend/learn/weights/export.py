@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from pointmend.atomic import atomic_path
 from pointmend.geometry.frame import Frame
+from pointmend.geometry.guidance import Feature
 from pointmend.geometry.hints import Hints
 from pointmend.geometry.patches import cut_patches
 from pointmend.learn.networks.network import Network
@@ -30,7 +31,7 @@ DOMAIN = "pointmend"  # of the nodes that stand for our kernels
 SEARCHES = ("farthest_points", "nearest_neighbors")
 OPSET = 20
 # The inputs whose second axis may have any length.
-LENGTHS = {"patches": "P", "sizes": "P", "places": "Q", "sensor": "V", "camera": "V", "ranges": "V"}
+LENGTHS = {"patches": "P", "sizes": "P", "places": "Q", "sensor": "V", "camera": "V", "ranges": "V", "anchors": "A"}
 FIXED, WEIGHTS = -2, -1  # the turns of values that depend on nothing, and on nothing but the weights
 
 
@@ -64,6 +65,9 @@ def example_inputs(network: Network, card: ModelCard) -> dict[str, Arrays]:
 
     recording, takes, size = replace(model, runner=record), network.capabilities, card.input_points
     scan = np.random.default_rng(0).uniform(-0.5, 0.5, (max(SCAN_POINTS, size), 3))
+    if takes.displaces:
+        recording.displace(Feature.of(scan[:70] + 1, scan).anchors, scan[:100])
+        return given
     hints, marks = Hints().arrays(Frame(np.zeros(3), 1.0), scan, slots=2), marked(np.zeros(len(scan)), False, size)
     prior = recording.predict(scan[:size], hints, marks[:size], scan[-size:] if takes.guided else None)
     if takes.refines:

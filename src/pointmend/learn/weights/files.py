@@ -15,7 +15,7 @@ from pointmend.errors import PointmendError
 from pointmend.learn.networks.network import Network
 from pointmend.learn.networks.registry import FAMILIES, PRESETS, build, family_of
 from pointmend.model.card import ModelCard
-from pointmend.model.loading import DEFAULT_MODEL, METADATA_KEY, shipped_models
+from pointmend.model.loading import DEFAULT_MODEL, METADATA_KEY, RUN_WEIGHTS, names_shipped, shipped_models
 
 FORMAT_VERSION = 3  # each version adds settings, whose defaults give the networks of the one before
 DISTORTION_HEAD = ("assessor.of_whole.", "assessor.query.")  # which versions 1 and 2 hold, and nothing reads
@@ -23,9 +23,8 @@ DISTORTION_HEAD = ("assessor.of_whole.", "assessor.query.")  # which versions 1 
 
 def locate(name_or_path: str | os.PathLike[str]) -> Path:
     """The file of a shipped model, of a training run's folder, or the given file."""
-    path = shipped_models().get(name_or_path) if isinstance(name_or_path, str) else None
-    path = path or Path(name_or_path)
-    path = path / "model.safetensors" if path.is_dir() else path
+    path = shipped_models()[str(name_or_path)] if names_shipped(name_or_path) else Path(name_or_path)
+    path = path / RUN_WEIGHTS if path.is_dir() else path
     if not path.is_file() and name_or_path in PRESETS:
         raise PointmendError(f"'{name_or_path}' is a preset and has no weights: train it, or import a checkpoint")
     if not path.is_file():

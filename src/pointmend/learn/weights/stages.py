@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pointmend.learn.networks.displacer import Displacer
 from pointmend.learn.networks.extras import Extras
 from pointmend.learn.networks.layers.hints import HintTensors
 from pointmend.learn.networks.network import Network
@@ -32,6 +33,11 @@ def _decide(network: Network, given: Tensors) -> Tensors:
 def _straighten(network: Network, given: Tensors) -> Tensors:
     assert network.straightener is not None
     return {"amplitudes": network.straightener(given["samples"]).amplitudes}
+
+
+def _displace(network: Network, given: Tensors) -> Tensors:
+    assert isinstance(network, Displacer)
+    return {"moves": network.displace(given["anchors"], given["places"])}
 
 
 def _predict(network: Network, given: Tensors) -> Tensors:
@@ -73,6 +79,7 @@ STAGES: dict[str, Callable[[Network, Tensors], Tensors]] = {
     "describe": _describe,
     "decide": _decide,
     "straighten": _straighten,
+    "displace": _displace,
     "predict": _predict,
     "encode": _encode,
     "read": _read,

@@ -95,7 +95,7 @@ class PQDT(Network):
             rounds = (points[:, None] + self.straightener(extras.bent).moves).unbind(dim=1)
             return Prediction(rounds, seeds=points, queries=points)
         source, two_stages = points.float(), self.config.stages == 2
-        hints, scan, patches, marks, _ = extras or Extras()
+        hints, scan, patches, marks, *_ = extras or Extras()
         points, centres, encoded = self._encode(source, box, guide, hints, marks)
         record: list[Tensor] | None = [] if attention else None
         summaries = [self.first_summary(encoded)]
