@@ -4,7 +4,8 @@ import numpy as np
 
 from pointmend import degrade
 from pointmend.cloud import Mesh, PointCloud
-from pointmend.geometry.surface import union
+from pointmend.geometry.primitives import placed, prism
+from pointmend.geometry.surface import face_normals, union
 
 # Side views, as (length, height) corners of convex outlines, in metres.
 BODY = [(-2.1, 0.3), (2.1, 0.3), (2.15, 0.6), (2.0, 0.82), (0.9, 0.95), (-2.0, 0.95), (-2.15, 0.6)]
@@ -12,23 +13,14 @@ CABIN = [(-1.65, 0.95), (0.95, 0.95), (0.25, 1.48), (-1.15, 1.48)]
 WHEEL_RADIUS = 0.35
 
 
-def _prism(outline: np.ndarray, low: float, high: float) -> Mesh:
-    """A convex outline in x and y, pulled along z."""
-    count = len(outline)
-    vertices = np.vstack([np.column_stack([outline, np.full(count, z)]) for z in (low, high)])
-    a, b, fan = np.arange(count), (np.arange(count) + 1) % count, np.arange(1, count - 1)
-    cap = np.column_stack([0 * fan, fan, fan + 1])
-    sides = [np.column_stack([a, b, b + count]), np.column_stack([a, b + count, a + count])]
-    return Mesh(vertices, faces=np.vstack([*sides, cap[:, ::-1], cap + count]))
-
-
 def example_car() -> Mesh:
     """The mesh of a plain car, in metres with y up."""
     angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
     wheel = WHEEL_RADIUS * np.column_stack([np.cos(angles), 1 + np.sin(angles)])
-    parts = [_prism(np.array(BODY), -0.85, 0.85), _prism(np.array(CABIN), -0.72, 0.72)]
-    parts += [_prism(wheel + np.array([x, 0]), z - 0.12, z + 0.12) for x in (-1.3, 1.35) for z in (-0.8, 0.8)]
-    return union(parts)
+    parts = [prism(BODY[::-1], 0.85, 0), prism(CABIN[::-1], 0.72, 0)]  # clockwise outlines face outwards
+    parts += [placed(prism(wheel[::-1], 0.12, 0), (x, 0, z)) for x in (-1.3, 1.35) for z in (-0.8, 0.8)]
+    car = union(parts)
+    return Mesh(car.positions, faces=car.faces[face_normals(car.positions, car.faces).any(axis=1)])  # no empty bevels
 
 
 def example_scan(seed: int = 0) -> PointCloud:
