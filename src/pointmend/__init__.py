@@ -72,4 +72,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    """Without the names that need a missing torch, at which `help` would stop."""
+    from importlib.util import find_spec
+
+    return [name for name in (*__all__, "__version__") if find_spec("torch") or "learn" not in _HOMES.get(name, "")]

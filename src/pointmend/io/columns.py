@@ -54,7 +54,8 @@ def unit_normals(cloud: PointCloud) -> np.ndarray | None:
     normals = cloud.attributes.get("normal")
     if normals is None or normals.shape[1:] != (3,) or normals.dtype.kind not in "iuf":
         return None
-    normals = (normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)
+    with np.errstate(all="ignore"):  # a zero normal is none
+        normals = (normals / np.linalg.norm(normals, axis=1, keepdims=True)).astype(np.float32)
     return normals if np.isfinite(normals).all() else None
 
 

@@ -3,7 +3,7 @@
 The names load on first use, so that `pointmend.ops.arrays`, their NumPy form, can be imported without torch.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from pointmend.errors import import_extra
@@ -36,4 +36,4 @@ if not TYPE_CHECKING:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return __all__ if importlib.util.find_spec("torch") else []
