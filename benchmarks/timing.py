@@ -1,12 +1,8 @@
-"""What every benchmark shares: the clock, the unit of machine speed, and the table of results."""
+"""What every benchmark shares: the clock and the table of results."""
 
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-
-import torch
-
-from pointmend.ops.threads import threads
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,6 @@ def race(*jobs: Callable[[], object], repeats: int = 7, clock: Callable[[], floa
 def seconds(job: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time) -> float:
     """The best time of one job, as in `race`."""
     return race(job, repeats=repeats, clock=clock)[0]
-
-
-def matmul_seconds() -> float:
-    """The unit for network speed: one 1024×1024×1024 float32 `torch.matmul` on one thread."""
-    a, b = torch.rand(2, 1024, 1024, generator=torch.Generator().manual_seed(0))
-    with threads(1):
-        return seconds(lambda: torch.matmul(a, b), repeats=15)
 
 
 def print_table(rows: Iterable[Row]) -> None:
