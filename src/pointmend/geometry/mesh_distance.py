@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointmend.geometry.triples import Vector, cross, dot
+from pointmend.geometry.triples import Vector, between, cross, dot
 from pointmend.ops.cpu.jit import Floats1, Floats2, Floats3, Ints1, Ints2, kernel
 from pointmend.ops.cpu.tree import CHILD, START, STOP, build, empty_tree
 
@@ -43,28 +43,24 @@ def box_tree(triangles: Floats3) -> tuple[Ints1, Floats2, Ints2]:
     return order, boxes[:count], nodes
 
 
-def _between(a: Vector, b: Vector) -> Vector:
-    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
-
-
 def _to_edge(p: Vector, a: Vector, b: Vector) -> float:
-    edge, offset = _between(a, b), _between(a, p)
+    edge, offset = between(a, b), between(a, p)
     t = min(max(dot(offset, edge) / max(dot(edge, edge), 1e-300), 0.0), 1.0)
-    rest = _between((t * edge[0], t * edge[1], t * edge[2]), offset)
+    rest = between((t * edge[0], t * edge[1], t * edge[2]), offset)
     return dot(rest, rest)
 
 
 def _to_triangle(p: Vector, a: Vector, b: Vector, c: Vector) -> float:
     """The squared distance: to the plane if the point lies over the triangle, and otherwise to an edge."""
-    ab, bc, ca = _between(a, b), _between(b, c), _between(c, a)
+    ab, bc, ca = between(a, b), between(b, c), between(c, a)
     normal = cross(ab, bc)
     if (
         dot(normal, normal) > 1e-20 * dot(ab, ab) * dot(bc, bc)
-        and dot(cross(ab, _between(a, p)), normal) > 0
-        and dot(cross(bc, _between(b, p)), normal) > 0
-        and dot(cross(ca, _between(c, p)), normal) > 0
+        and dot(cross(ab, between(a, p)), normal) > 0
+        and dot(cross(bc, between(b, p)), normal) > 0
+        and dot(cross(ca, between(c, p)), normal) > 0
     ):
-        return dot(_between(a, p), normal) ** 2 / dot(normal, normal)
+        return dot(between(a, p), normal) ** 2 / dot(normal, normal)
     return min(_to_edge(p, a, b), _to_edge(p, b, c), _to_edge(p, c, a))
 
 

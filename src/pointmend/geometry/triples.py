@@ -5,6 +5,14 @@ import numpy as np
 Vector = tuple[float, float, float]
 
 
+def row(points: np.ndarray, at: int) -> Vector:
+    return points[at, 0], points[at, 1], points[at, 2]
+
+
+def between(a: Vector, b: Vector) -> Vector:
+    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
+
+
 def difference(points: np.ndarray, to: int, start: int) -> Vector:
     return points[to, 0] - points[start, 0], points[to, 1] - points[start, 1], points[to, 2] - points[start, 2]
 

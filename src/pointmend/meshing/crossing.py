@@ -6,7 +6,7 @@ import numpy as np
 
 from pointmend.geometry.mesh_distance import box_tree
 from pointmend.geometry.surface import face_normals
-from pointmend.geometry.triples import difference, dot, normal
+from pointmend.geometry.triples import Vector, between, cross, dot, row
 from pointmend.meshing.measures import dots
 from pointmend.meshing.topology import used
 from pointmend.ops.cpu.jit import WIDTH, Floats2, Ints1, Ints2, kernel
@@ -50,33 +50,38 @@ def moved_safely(points: np.ndarray, faces: np.ndarray, moves: np.ndarray) -> np
     return moved
 
 
-def _among(corner: int, a: int, b: int, c: int) -> bool:
-    return (corner == a) | (corner == b) | (corner == c)
+def _free(corner: int, a: int, b: int, c: int) -> bool:
+    return (corner != a) & (corner != b) & (corner != c)
 
 
-def _pierces(points: np.ndarray, p: int, q: int, r: int, a: int, b: int, c: int, graze: float) -> bool:
-    """Whether an edge of the triangle pqr passes through the triangle abc."""
-    facing = normal(points, a, b, c)
-    for start, end in ((p, q), (q, r), (r, p)):
-        if _among(start, a, b, c) | _among(end, a, b, c):
-            continue
-        before, after = dot(difference(points, start, a), facing), dot(difference(points, end, a), facing)
-        if before * after < 0 and min(before * before, after * after) > graze**2 * dot(facing, facing):
-            way = difference(points, end, start)
-            u, v = dot(way, normal(points, start, a, b)), dot(way, normal(points, start, b, c))
-            w = dot(way, normal(points, start, c, a))
-            if min(u, v, w) >= 0 or max(u, v, w) <= 0:
-                return True
-    return False
+def _pierces(p: Vector, q: Vector, a: Vector, b: Vector, c: Vector, facing: Vector, graze: float) -> bool:
+    """Whether the edge pq passes through the triangle abc, whose normal is `facing`."""
+    before, after = dot(between(a, p), facing), dot(between(a, q), facing)
+    if not (before * after < 0 and min(before * before, after * after) > graze**2 * dot(facing, facing)):
+        return False
+    way, a, b, c = between(p, q), between(p, a), between(p, b), between(p, c)
+    u, v, w = dot(way, cross(a, b)), dot(way, cross(b, c)), dot(way, cross(c, a))
+    return min(u, v, w) >= 0 or max(u, v, w) <= 0
+
+
+def _enters(ours: tuple, free: tuple[bool, bool, bool], theirs: tuple, graze: float) -> bool:
+    """Whether an edge between `free` corners of one triangle passes through the other."""
+    (p, q, r), (a, b, c) = ours, theirs
+    facing = cross(between(a, b), between(a, c))
+    return (
+        (free[0] & free[1] and _pierces(p, q, a, b, c, facing, graze))
+        or (free[1] & free[2] and _pierces(q, r, a, b, c, facing, graze))
+        or (free[2] & free[0] and _pierces(r, p, a, b, c, facing, graze))
+    )
 
 
 @kernel
 def _cross(points: Floats2, faces: Ints2, others: Ints2, boxes: Floats2, nodes: Ints2, graze: float) -> Ints1:
     """Consecutive faces mostly lie close together, so they walk the tree as one packet, one in each SIMD lane."""
     pairs, count, stack = np.empty(64, np.int64), 0, np.empty(len(nodes), np.int64)
-    own, theirs = np.empty((6, WIDTH)), np.empty((6, len(others)))
+    own, bounds = np.empty((6, WIDTH)), np.empty((6, len(others)))
     for other in range(len(others)):
-        _fit_box(points, others, other, theirs, other)
+        _fit_box(points, others, other, bounds, other)
     for first in range(0, len(faces), WIDTH):
         for lane in range(WIDTH):
             _fit_box(points, faces, min(first + lane, len(faces) - 1), own, lane)
@@ -90,13 +95,17 @@ def _cross(points: Floats2, faces: Ints2, others: Ints2, boxes: Floats2, nodes: 
                 stack[waiting] = child + side
                 waiting += _overlaps(own, boxes, child + side) != 0
             for other in range(nodes[node, START], 0 if child else nodes[node, STOP]):
-                d, e, f, lanes = others[other, 0], others[other, 1], others[other, 2], _overlaps(own, theirs, other)
+                d, e, f, lanes = others[other, 0], others[other, 1], others[other, 2], _overlaps(own, bounds, other)
                 while lanes & real:
                     face, lanes = first + first_lane(lanes), lanes & (lanes - 1)
                     a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-                    if _among(a, d, e, f) + _among(b, d, e, f) + _among(c, d, e, f) > 1:
+                    our_free = _free(a, d, e, f), _free(b, d, e, f), _free(c, d, e, f)
+                    if our_free[0] + our_free[1] + our_free[2] < 2:
                         continue
-                    if _pierces(points, a, b, c, d, e, f, graze) or _pierces(points, d, e, f, a, b, c, graze):
+                    ours = row(points, a), row(points, b), row(points, c)
+                    theirs = row(points, d), row(points, e), row(points, f)
+                    their_free = _free(d, a, b, c), _free(e, a, b, c), _free(f, a, b, c)
+                    if _enters(ours, our_free, theirs, graze) or _enters(theirs, their_free, ours, graze):
                         if count == len(pairs):
                             pairs = _enlarged(pairs)
                         pairs[count], pairs[count + 1], count = face, other, count + 2

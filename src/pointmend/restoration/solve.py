@@ -26,6 +26,7 @@ from pointmend.restoration.evidence import Evidence
 # In cells.
 BAND = 2.4  # around a surfel, in which it has a say. A narrower one carves tunnels under the model's bulges
 MISSED = 2.5  # a surfel that lies farther from the model's surface is on a part that the model lacks
+SETTLED = 0.7  # the field agrees with the surfels where their distances differ by no more
 MODEL_ERROR = 0.25  # on measured surface: points with errors of this size count as much as the model
 RIPPLE = 0.8  # the width over which the model is smoothed for a scan whose errors are larger
 BACKED = 0.4  # a surfel has solid behind it if a node beside it is this deep inside
@@ -128,6 +129,9 @@ def _fit_band(lattice: Lattice, distances: np.ndarray, surfels: Surfels, weight:
 
     gaps = _to_discs(lattice, surfels, slice(None))
     band = gaps < BAND
+    # Over a cell from the surface, a node at which the field already tells about that distance has nothing to learn.
+    near, told = gaps[band], np.abs(distances[band])
+    band[band] = (np.minimum(near, told) < 1) | (np.abs(told - near) > SETTLED)
     places, gaps = lattice.places(band), gaps[band]
     own, sure, nearest = surfel_distances(places, surfels, sides * surfels.quality)
     own, sure = own / lattice.cell, np.clip(2 * sure - 0.5, 0, 1)
@@ -135,7 +139,7 @@ def _fit_band(lattice: Lattice, distances: np.ndarray, surfels: Surfels, weight:
     sure *= np.where(own > 0.3, 1, np.clip(1.8 - 1.6 * np.sqrt(np.maximum(gaps**2 - own**2, 0)), 0, 1))
     # With empty space on both its sides it lies on a sheet, from which distances have no sign.
     on_sheet = np.clip(3 * lower[surfels.nearest[:, :10]].mean(axis=1) + 0.5, 0, 1)[nearest]
-    on_sheet *= np.abs(dots(places - points[nearest], normals[nearest])) / lattice.cell > gaps - 0.4
+    on_sheet *= np.abs(dots(places - points.take(nearest, 0), normals.take(nearest, 0))) / lattice.cell > gaps - 0.4
     change = sure * (own - distances[band]) + (1 - sure) * on_sheet * (gaps - distances[band])
     distances[band] += weight * np.clip(BAND - gaps, 0, 1) * change
     return sides
