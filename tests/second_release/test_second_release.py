@@ -68,10 +68,17 @@ def test_a_retired_recipe_or_preset_resumes_its_run_and_starts_none(cli, files, 
     assert "use --recipe solid" in cli(*words, files / "new").err and not (files / "new").exists()
 
 
-def test_its_prepared_objects_and_signed_distances_are_used(cli, files):
+def test_its_prepared_objects_are_used_and_their_signed_distances_made_again(cli, files):
+    """That release's distances fill a cloud's hollows."""
+
+    def stored():
+        return {path: path.stat().st_ino for path in (files / "cache").rglob("*.npy")}
+
+    before = stored()
     places = ["--data", files / "clouds", "--cache", files / "cache", "--out", files / "run"]
     result = cli("train", *places, "--steps", 1, *toys.words(toys.tiny("pqdt-solid") | {"batch": 2}))
-    assert result.code == 0 and "preparing" not in result.out
+    assert result.code == 0 and stored().items() > before.items()
+    assert {path.parent.name for path in stored().keys() - before.keys()} == {"distances-v2"}
     assert toys.log(files / "run", "train")[0]["distance"] > 0
 
 

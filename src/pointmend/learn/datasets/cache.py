@@ -19,7 +19,7 @@ from pointmend.learn.datasets.workers import in_workers
 from pointmend.learn.distributed import World
 
 FORMAT_VERSION = 1  # raise it when objects are prepared differently; each version has its own folder
-DISTANCES_VERSION = 1  # the same for their signed distances, which are kept beside them
+DISTANCES_VERSION = 2  # the same for their signed distances, which are kept beside them
 FEWEST_PER_WORKER = 16
 
 Track = Callable[[Iterable[Any], int], Iterable[Any]]  # shows the progress of that many jobs
