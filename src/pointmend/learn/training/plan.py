@@ -20,7 +20,7 @@ from pointmend.model.loading import shipped_models
 
 PAPER_INPUT, DISPLACED_POINTS = 2048, 8192
 CLOUD_SIZES = ("mixture.input_points", "mixture.target_points")
-KEPT = ("network.", "mixture.", "solids", "validation.choose_by")  # see `Plan.resumed`
+KEPT = ("network.", "mixture.", "solids", "optimizer.lr", "validation.choose_by")  # see `Plan.resumed`
 # A recipe and a preset of earlier releases. A run that began with them finds their values in its checkpoint.
 RETIRED_RECIPE, RETIRED_PRESET = "restorer", "pqdt-restorer"
 
@@ -36,9 +36,9 @@ class Plan:
     def resumed(self, stored: Mapping[str, Any]) -> "Plan":
         """The plan for going on from a checkpoint with these flat settings.
 
-        A name such as `default` stands for other weights in each release, and a recipe for other samples. So those
-        settings are taken from the checkpoint, except where the user named a value: that stays, to be compared with
-        the checkpoint's.
+        A name such as `default` stands for other weights in each release, and a recipe for other samples or another
+        rate. So those settings are taken from the checkpoint, except where the user named a value: that stays, to be
+        compared with the checkpoint's.
         """
         if stored["model"] != self.recipe.model:
             return self
