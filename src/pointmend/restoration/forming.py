@@ -7,13 +7,13 @@ import numpy as np
 
 from pointmend.cloud import Mesh, PointCloud
 from pointmend.errors import PointmendError
-from pointmend.geometry.closest import closest_on, longest_sides
+from pointmend.geometry.closest import closest_on
 from pointmend.geometry.gaps import across_holes
 from pointmend.geometry.guidance import Feature, displacement, guide_pieces
 from pointmend.geometry.surface import BLENDED, face_normals, has_faces, sample_surface, unit
 from pointmend.meshing.edits import split_edges
 from pointmend.meshing.measures import lengths
-from pointmend.meshing.topology import edge_keys, first_equal, half_edges, pair_up
+from pointmend.meshing.topology import edge_keys, first_equal, pair_up
 from pointmend.model.interface import Model
 from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.scan import FARTHEST, Scan, as_cloud, chunks, spatial_hash
@@ -82,10 +82,17 @@ class Forming:
 
     def refined(self, mesh: Mesh) -> Mesh:
         """The same surface, with the triangles split that are too large to show a feature. New vertices come last."""
-        for feature in self.features:
-            longest = COARSE
-            while (marked := _long_edges(feature, self.scan.frame.enter(mesh.positions), mesh.faces, longest)).any():
-                mesh, longest = _split(mesh, marked), FINE
+        features, longest = self.features, COARSE
+        while features:
+            triangles = self.scan.frame.enter(mesh.positions)[mesh.faces]
+            sides = lengths(triangles - np.roll(triangles, -1, axis=1))
+            bounds = np.vstack([sides.max(axis=1), triangles.min(axis=1).T, triangles.max(axis=1).T])
+            found = [(feature, _too_large(feature, triangles, bounds, longest)) for feature in features]
+            marked = np.zeros(mesh.faces.shape, bool)
+            for feature, rows in found:
+                marked[rows] |= sides[rows] > longest * feature.frame.scale
+            features, longest = [feature for feature, rows in found if len(rows)], FINE
+            mesh = _split(mesh, marked.ravel()) if features else mesh
         return mesh
 
 
@@ -107,21 +114,21 @@ def _some(positions: np.ndarray, scan: Scan, most: int) -> np.ndarray:
     return scan.frame.enter(positions[rows[np.isfinite(distinct)][:most]])
 
 
-def _long_edges(feature: Feature, points: np.ndarray, faces: np.ndarray, longest: float) -> np.ndarray:
-    """(3F,) marks on the half-edges that are longer than this, of the faces that have to show the feature."""
-    points, feet = feature.frame.enter(points), feature.anchors[:, :3]
-    sides = longest_sides(points[faces])
-    rows = np.flatnonzero(sides > longest)
-    if len(rows):
-        gaps = nearest_neighbors(points[faces[rows, 0]], feet, 1)[1][:, 0]
-        near, unsure = gaps < FLANK, np.flatnonzero((gaps >= FLANK) & (gaps < FLANK + sides[rows]))
-        for part in np.array_split(unsure, len(unsure) // 1024 + 1):
-            near[part] = closest_on(points[faces[rows[part]]][:, None], feet[None, :64])[1].min(axis=1) < FLANK
-        rows = rows[near]
-    marked = np.zeros(faces.shape, bool)
-    marked[rows] = True
-    starts, ends = half_edges(faces)
-    return marked.ravel() & (lengths(points[starts] - points[ends]) > longest)
+def _too_large(feature: Feature, triangles: np.ndarray, bounds: np.ndarray, longest: float) -> np.ndarray:
+    """The rows of the (F, 3, 3) triangles that have to show the feature and have a longer side than this.
+
+    `bounds` is (7, F): their longest sides, and the low and the high corners of their boxes.
+    """
+    feet, scale = feature.frame.leave(feature.anchors[:, :3]), feature.frame.scale
+    low, high, reach = feet.min(axis=0)[:, None], feet.max(axis=0)[:, None], FLANK * scale
+    boxed = ((bounds[1:4] < high + reach) & (bounds[4:] > low - reach)).all(axis=0)
+    if not len(rows := np.flatnonzero(boxed & (bounds[0] > longest * scale))):
+        return rows
+    gaps = nearest_neighbors(triangles[rows, 0], feet, 1)[1][:, 0]
+    near, unsure = gaps < reach, np.flatnonzero((gaps >= reach) & (gaps < reach + bounds[0, rows]))
+    for part in np.array_split(unsure, len(unsure) // 1024 + 1):
+        near[part] = closest_on(triangles[rows[part], None], feet[None, :64])[1].min(axis=1) < reach
+    return rows[near]
 
 
 def _split(mesh: Mesh, marked: np.ndarray) -> Mesh:

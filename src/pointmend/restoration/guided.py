@@ -141,7 +141,9 @@ def _moved(cloud: PointCloud, forming: Forming, kept: int) -> tuple[PointCloud, 
 
 def _measure(result: PointCloud, moves: np.ndarray, forming: Forming, report: Report) -> None:
     """Only a closed mesh has a volume."""
-    own = moves[: len(result) - report.added]
+    own, added = np.split(moves, [len(result) - report.added])
+    if has_faces(result) and len(added):  # they began on the mesh's own surface
+        own, report.mean_reach, report.largest_reach = moves, float(added.mean()), float(added.max())
     if len(own := own[own > 0]):
         report.corrected, report.mean_move, report.largest_move = len(own), float(own.mean()), float(own.max())
     if has_faces(result):
