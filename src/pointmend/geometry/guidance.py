@@ -19,7 +19,7 @@ ANCHORS, MOST_ANCHORS = 256, 1024
 LINKED, UNDER, PLANE_POINTS = 4096, 1024, 16
 # In a feature's unit.
 REACH = 2.5  # nothing moves that is farther than this from the surface under the guide
-FINEST_GAP, FINE_GAP, WIDEST_GAP = 0.03, 0.2, 0.7  # between anchors
+FINEST_GAP, FINE_GAP, WIDEST_GAP = 0.03, 0.12, 0.7  # between anchors
 ROUGH = 4.0  # a guide lies on the surface if it is within this many times the surface's own scatter
 SHALLOWEST = 1e-4  # or within this share of the surface's size
 

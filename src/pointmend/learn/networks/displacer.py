@@ -22,7 +22,7 @@ from pointmend.model.card import Capabilities
 from pointmend.ops import chamfer_l1
 
 # In a feature's unit.
-WIDTHS = (0.07, 0.14, 0.28, 0.56, 1.1, 2.2)  # of the kernels
+WIDTHS = (0.15, 0.26, 0.45, 0.77, 1.3, 2.2)  # of the kernels; a narrower one wrinkles the corners
 WALL = 0.5  # what lies this near over or under the surface moves with it, as the back of a thin wall must
 CLUES = 11  # from each kernel
 
@@ -118,7 +118,7 @@ class Displacer(Network):
             2 * widths * (1 - cover).clamp_min(0.01).sqrt() - 2 * widths,
             length,
             _dot(away, away[:, :, 3:4]),
-            _dot(away, away[:, :, 1:2]),
+            _dot(away, away[:, :, 5:]),
             (_dot(away, _times(spread, away)).relu() + 1e-4).sqrt() / widths,
             (_dot(spread.flatten(3), spread.flatten(3)) + 1e-8).sqrt().sqrt() / widths,
             gap.log() + 2,
@@ -127,7 +127,7 @@ class Displacer(Network):
             (20 * (1 - _dot(offsets, offsets[:, :, -1:]) / (depth * usual))).tanh(),
         ]
         # A soft minimum, since the nearest anchor changes by jumps.
-        distances = (-2 * WIDTHS[1] ** 2 * cover[:, :, 1]).relu().add(0.01).sqrt() - 0.1
+        distances = (-2 * WIDTHS[0] ** 2 * cover[:, :, 0]).relu().add(0.01).sqrt() - 0.1
         return torch.cat(clues, dim=-1).flatten(2), offsets, distances
 
     @torch.no_grad()

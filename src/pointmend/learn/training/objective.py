@@ -65,7 +65,8 @@ def displacement_loss(prediction: Prediction, batch: Batch) -> Tensor:
     """For the pairs of `synthesis.embossing`: mostly the distance from the target's tangent planes."""
     misses = prediction.points - batch.target
     squares = (misses * batch.labels["normals"]).sum(dim=-1).square() + 0.03 * misses.square().sum(dim=-1)
-    return 10 * (squares + 2.5e-5).sqrt().mean()
+    # Where a corner may be sharp or round, distances alone would rate all that lies between alike.
+    return 10 * ((squares + 2.5e-5).sqrt() + 5 * squares).mean()
 
 
 def _chamfer(cloud: Tensor, target: Tensor, unit: Tensor) -> Tensor:

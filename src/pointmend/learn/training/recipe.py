@@ -192,7 +192,7 @@ STRAIGHTEN = Recipe(
 GUIDED = Recipe(
     model="displacer",
     licence="MIT",
-    steps=6000,
+    steps=3000,
     optimizer=OptimizerConfig(lr=2e-3, weight_decay=0.02),
     schedule=Schedule(decay_share=0.7),
     validation=ValidationConfig(every=1000, pairs=512),
