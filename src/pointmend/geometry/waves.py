@@ -9,7 +9,7 @@ from pointmend.geometry.axes import principal_axes
 from pointmend.geometry.frame import Frame, unit_sphere_frame
 from pointmend.geometry.surface import unit
 from pointmend.geometry.visibility import spread_directions
-from pointmend.ops.arrays import farthest_points, nearest_neighbors
+from pointmend.ops.arrays import even_rows, farthest_points, nearest_neighbors
 
 WAVES = 320
 SAMPLES = 512
@@ -56,8 +56,7 @@ def surface_samples(points: np.ndarray, start: float = 0.0) -> tuple[Frame, np.n
     """
     sphere = unit_sphere_frame(points)
     frame = Frame(sphere.centre, sphere.scale, principal_axes(points)[1])
-    taken = np.linspace(0, len(points), min(PLANE_DENSITY, len(points)), endpoint=False).astype(int)
-    taken = (taken + int(start * len(points))) % len(points)
+    taken = (even_rows(points, PLANE_DENSITY) + int(start * len(points))) % len(points)
     points = frame.enter(points[taken])
     rows = np.resize(farthest_points(points.astype(np.float32), min(SAMPLES, len(points))), SAMPLES)
     around = points[nearest_neighbors(points[rows], points, max(PLANE_POINTS))[0]]

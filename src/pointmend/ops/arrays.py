@@ -15,6 +15,11 @@ def _batches(**clouds: np.ndarray) -> list[np.ndarray]:
     return [array.astype(dtype, copy=False)[None] for array in arrays]
 
 
+def even_rows(points: np.ndarray, most: int) -> np.ndarray:
+    """Indices of up to `most` rows of `points`, at even steps from the first."""
+    return np.linspace(0, len(points), min(most, len(points)), endpoint=False).astype(int)
+
+
 def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
     """Indices (count,) of a farthest point sample of `points` (N, 3)."""
     (batch,) = _batches(points=points)

@@ -9,7 +9,7 @@ from pointmend.geometry.axes import principal_axes
 from pointmend.geometry.patches import PATCH_POINTS, cut_patches
 from pointmend.geometry.strays import FEWEST_ENCLOSING, LINK, SMALL, detached, enclosing, pieces
 from pointmend.model.interface import Model, Refined
-from pointmend.ops.arrays import nearest_neighbors
+from pointmend.ops.arrays import even_rows, nearest_neighbors
 from pointmend.restoration.field import Field
 from pointmend.restoration.predict import Guess
 
@@ -110,7 +110,7 @@ def _gauged(model: Model, points: np.ndarray, fine: Refined) -> float:
     """
     if fine.log_noise is None:
         return 0.0
-    sample = points[np.linspace(0, len(points), min(GAUGED, len(points)), endpoint=False).astype(int)]
+    sample = points[even_rows(points, GAUGED)]
     patches = cut_patches(sample, slice(None, None, 3))
     log_noise = model.refine(patches.points, patches.sizes).log_noise
     assert log_noise is not None

@@ -11,7 +11,7 @@ from pointmend.geometry.visibility import spread_directions
 from pointmend.model.card import ModelCard
 from pointmend.model.conventions import SCAN_POINTS, marked, padded
 from pointmend.model.interface import Encoded, Model, Prior
-from pointmend.ops.arrays import farthest_points, nearest_neighbors
+from pointmend.ops.arrays import even_rows, farthest_points, nearest_neighbors
 
 NEAREST_INPUTS = 3
 
@@ -110,5 +110,5 @@ def spread_evenly(points: np.ndarray, count: int, direction: np.ndarray) -> np.n
 def _sample(points: np.ndarray, card: ModelCard) -> np.ndarray:
     """The points as if picked at random, for the cards that ask for that. `_pass` adds the rows of zeros."""
     count = card.input_points
-    picked = points[np.linspace(0, len(points), min(count, len(points)), endpoint=False).astype(int)]
+    picked = points[even_rows(points, count)]
     return picked if card.sampling == "zero" else np.resize(picked, (count, 3))
