@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pointmend.learn.networks.layers.hints import LOCAL, OVERALL, HintTensors
-from pointmend.learn.networks.layers.mlp import MLP, JointLinear
+from pointmend.learn.networks.layers.mlp import MLP, JointLinear, max_pool
 from pointmend.learn.networks.layers.precision import full_precision
 from pointmend.learn.networks.mirrors import SCAN_TARGETS, Outline, alike, dot, find_mirrors, mirrored
 from pointmend.model.conventions import PADDING
@@ -118,7 +118,7 @@ class EchoNet(nn.Module):
         groups = torch.stack([new, ~new], dim=2).to(features.dtype)
         pooled = (groups @ features / (groups.sum(dim=-1, keepdim=True) + 8)).flatten(2)
         own = self.judge_plane(torch.cat([pooled, *pose, 2 * new.float().mean(dim=-1, keepdim=True)], -1), overall)
-        return own + self.compare(own, own.amax(dim=1, keepdim=True))
+        return own + self.compare(own, max_pool(own, 1, keepdim=True))
 
     def _logits(self, features: Tensor, contexts: Tensor) -> Tensor:
         return 2 * self.head((self.join(features) + contexts[:, :, None]).relu()).float()[..., 0]

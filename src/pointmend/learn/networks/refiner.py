@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointmend.learn.networks.layers.mlp import MLP, JointLinear
+from pointmend.learn.networks.layers.mlp import MLP, JointLinear, max_pool
 
 CONTEXT = 16
 
@@ -42,8 +42,8 @@ class Refiner(nn.Module):
         x = torch.cat([patches, (patches * patches).sum(-1, keepdim=True)], dim=-1)
         x = self.first((x.flatten(2) * x.new_tensor([2, 2, 4, 2] * x.shape[2])).view_as(x)).relu()
         mean = x.mean(dim=2)
-        x = (self.second(x) + self.pooled(torch.cat([mean, x.amax(dim=2)], dim=-1))[:, :, None]).relu()
-        return self.patch(mean, x.mean(dim=2), x.amax(dim=2), sizes).relu()
+        x = (self.second(x) + self.pooled(torch.cat([mean, max_pool(x, 2)], dim=-1))[:, :, None]).relu()
+        return self.patch(mean, x.mean(dim=2), max_pool(x, 2), sizes).relu()
 
     def decide(self, features: Tensor) -> Refinement:
         context = self.context(features).mean(dim=1, keepdim=True)

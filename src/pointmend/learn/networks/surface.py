@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from pointmend.learn.networks.echoes import ECHOES, Echoes, EchoNet
 from pointmend.learn.networks.layers.attention import Block, SelfAttention
 from pointmend.learn.networks.layers.hints import LOCAL, OVERALL, HintTensors, silent_linear
-from pointmend.learn.networks.layers.mlp import MLP
+from pointmend.learn.networks.layers.mlp import MLP, max_pool
 from pointmend.learn.networks.pqdt.config import PQDTConfig
 from pointmend.learn.networks.prediction import FieldValues
 from pointmend.model.conventions import ECHO_MARKS, MARKS, PADDING
@@ -179,7 +179,7 @@ class SurfaceNet(nn.Module):
         features = torch.cat([self.fine_out(self.skip(fine) + detail), context], dim=-1).float()
         volume_range = None
         if self.volume is not None:
-            logs = self.volume(torch.cat([tokens.mean(dim=1), tokens.amax(dim=1)], dim=-1)).float() - 1.5
+            logs = self.volume(torch.cat([tokens.mean(dim=1), max_pool(tokens, 1)], dim=-1)).float() - 1.5
             volume_range = F.softplus(logs) * logs.new_tensor([-1, 1])
         return Encoding(features, centre, half, radius, scan, prior, doubt, hints, marks, echoes, volume_range)
 

@@ -16,7 +16,10 @@ def leaky_relu() -> nn.Module:
 
 
 def max_pool(x: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    """The maximum along an axis. Finding where it lies is slow, and pays only if a gradient has to go there."""
+    """The maximum along an axis. Finding where it lies is slow, and pays only if a gradient has to go there.
+
+    The gradient of `amax` looks for the values that equal it. Compiled in bfloat16 it may find none, and divide by 0.
+    """
     return x.max(dim, keepdim).values if x.requires_grad else x.amax(dim, keepdim)
 
 
