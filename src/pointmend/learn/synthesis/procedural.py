@@ -14,6 +14,7 @@ from pointmend.learn.datasets.folder import shape_arrays
 from pointmend.learn.datasets.shape import SURFACE_POINTS
 from pointmend.learn.synthesis import plain, solids
 from pointmend.learn.synthesis.corruptions import log_uniform
+from pointmend.learn.synthesis.embossing import Outline
 
 VERSION = 3  # raise it when the shapes change, so that prepared ones are made again
 SOLIDS, HOLLOWS, SHEETS, PLAIN, STICKS = CATEGORIES = (
@@ -45,14 +46,27 @@ def _ball(rng: Generator) -> Mesh:
     return superquadric(np.minimum(1, rng.uniform(0.6, 2, 3)))
 
 
+def _panel(rng: Generator) -> Mesh:
+    """Flat, folded or wavy, and mostly embossed or corrugated: a model that knows only smooth ones bridges a relief."""
+    steps, width = np.linspace(0, 1, 56), rng.uniform(0.3, 1)
+    x, z = np.meshgrid(steps, steps * width)
+    heights = max(0, rng.uniform(-2.5, 1.5)) * (x - rng.choice(steps[14:42])).clip(min=0)
+    if rng.random() < 0.15:
+        heights += rng.uniform(0.01, 0.04) * np.sin(rng.uniform(15, 45) * x)
+    for _ in range(rng.integers(6)):
+        narrow, depth = log_uniform(rng, 0.01, 0.12), rng.choice([-1, 1]) * log_uniform(rng, 0.015, 0.1)
+        outline = Outline.pad(narrow, rng) if rng.random() < 0.6 else Outline.bead(0.01, rng.uniform(0.3, 1), rng)
+        gaps = outline.distances(np.column_stack([x.ravel(), z.ravel()]) - rng.uniform(0.15, 0.85, 2) * [1, width])
+        heights += depth * np.clip(1 - gaps / rng.uniform(0.02, 0.07), 0, 1).reshape(x.shape)
+    panel = grid_mesh(np.stack([x, heights, z], axis=-1), closed=False)
+    return rippled(panel, np.full(3, max(0, rng.uniform(-0.05, 0.1))), rng.uniform(2, 7), rng)
+
+
 def sheet(rng: Generator) -> Mesh:
     """A single layer: a panel, a bowl, a pipe, a lampshade, or a piece of a solid's skin."""
-    steps, kind = np.linspace(0, 1, 12), rng.integers(5)
-    if kind == 0:
-        x, z = np.meshgrid(steps, steps * rng.uniform(0.3, 1))
-        fold = max(0, rng.uniform(-1.5, 1.5)) * (x - steps[rng.integers(3, 9)]).clip(min=0)
-        panel = grid_mesh(np.stack([x, fold, z], axis=-1), closed=False)
-        return rippled(panel, np.full(3, max(0, rng.uniform(-0.05, 0.1))), rng.uniform(2, 7), rng)
+    steps, kind = np.linspace(0, 1, 12), rng.integers(-1, 5)
+    if kind <= 0:
+        return _panel(rng)
     if kind == 1:
         angles, foot = steps * rng.uniform(0.7, 1.9), max(0, rng.uniform(-0.5, 0.5))
         rows = np.column_stack([foot + (1 - foot) * np.sin(angles), rng.uniform(0.5, 1.2) * (1 - np.cos(angles))])
