@@ -31,8 +31,11 @@ def distance(objects: list[pointmend.PointCloud], truth: np.ndarray) -> float:
     return 500 * (KDTree(truth).query(points)[0].mean() + KDTree(points).query(truth)[0].mean())
 
 
-def depth_frame(folder: Path, model: pointmend.Restorer) -> None:
-    """How much masks that are two pixels too wide cost, how long a frame takes, and what is found without masks."""
+def depth_frame(folder: Path, model: pointmend.Restorer) -> list[tuple[float, float, float]]:
+    """How much masks that are two pixels too wide cost, how long a frame takes, and what is found without masks.
+
+    Returns each known volume, with the low and the high end of its `volume_range`.
+    """
     camera = json.loads((folder / "frame.json").read_text())
     frame = pointmend.read_depth(folder / "depth.png", camera["intrinsics"], camera["depth_scale"])
     masks = np.asarray(Image.open(folder / "masks.png"))
@@ -47,6 +50,10 @@ def depth_frame(folder: Path, model: pointmend.Restorer) -> None:
         f" {len(objects)} objects in {wall:.1f} s ({cpu:.1f} s of CPU);"
         f" {sum(own.faces is not None for own in pointmend.restore_scene(frame, model=model))} found without masks"
     )
+    ranges = {own.metadata["id"]: own.metadata["report"].get("volume_range") for own in objects}
+    return [
+        (true["volume"], *ranges[true["id"]]) for true in camera["objects"] if true["volume"] and ranges[true["id"]]
+    ]
 
 
 def iou(box: dict[str, list], label: Box) -> float:
@@ -90,9 +97,13 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     arguments = parser.parse_args()
     model = pointmend.Restorer.load(arguments.model)
-    for marker, measure in (("frame.json", depth_frame), ("boxes.json", sweep)):
-        for path in sorted(arguments.folder.rglob(marker)):
-            measure(path.parent, model)
+    volumes = [row for path in sorted(arguments.folder.rglob("frame.json")) for row in depth_frame(path.parent, model)]
+    if volumes:
+        true, low, high = np.transpose(volumes)
+        held, width = np.sum((low <= true) & (true <= high)), np.median(high / low)
+        print(f"volume_range holds {held} of {len(true)} true volumes; high over low is {width:.2f} at the median")
+    for path in sorted(arguments.folder.rglob("boxes.json")):
+        sweep(path.parent, model)
 
 
 if __name__ == "__main__":
