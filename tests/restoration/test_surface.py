@@ -200,6 +200,15 @@ def test_every_view_adds_its_empty_space():
     assert one[0] < -1 and one[1] > -0.8 and both[:2].min() > -0.8
 
 
+def test_a_surface_that_two_views_put_a_little_apart_gets_no_second_skin():
+    def face(height, count):
+        return np.random.default_rng(count).uniform(-0.6, 0.6, (count, 3)) * [1, 1, 0] + height * UP
+
+    views = View(9 * UP, face(0.65, 6000)), View(np.array([1.0, 0, 9]), face(0.75, 2000))
+    result = surface(cube, np.vstack([view.own for view in views]), error=0.012, views=views)
+    assert result.vertices[np.abs(result.vertices[:, :2]).max(axis=1) < 0.4, 2].max() < 0.72
+
+
 def test_the_solid_reaches_its_box_and_ends_there():
     cap = DIRECTIONS[DIRECTIONS[:, 2] > 0.8]
     result = surface(ball, cap, box=Box(-0.05 * UP, np.diag([0.9, 1, 1.05])))

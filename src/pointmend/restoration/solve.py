@@ -32,6 +32,7 @@ RIPPLE = 0.8  # the width over which the model is smoothed for a scan whose erro
 BACKED = 0.4  # a surfel has solid behind it if a node beside it is this deep inside
 
 REACH = 3.0  # a correction spreads over this many times the model's expected error
+DOUBLED = 10.0  # two views may put one surface this many times the scan's errors apart
 POINT_WEIGHT = 16.0  # of the points in a cell, against the correction's smoothness
 SWEEPS = 12
 MOST_NODES = 32_000_000
@@ -101,6 +102,9 @@ def _fused(
     bare = lattice.at(least_around(distances), surfels.points) > min(3 * error - BACKED, 1)
     outside = lattice.at(distances, surfels.points) > 0.5
     bare &= outside | (bare[surfels.nearest[:, :10]].mean(axis=1) > 0.5)  # alone, it is a solid's corner
+    if evidence.space is not None:  # a little before another view's return, it is that surface measured again
+        ahead = evidence.space.clearance(surfels.points) / lattice.cell
+        bare &= (ahead < 2 * error) | (ahead > DOUBLED * error)
     if (box := evidence.hints.box) is not None:  # which must not cut the swollen sheet in two
         surfels = surfels._replace(points=box.nearest_inside(surfels.points, VALLEY * lattice.cell))
     gaps = _to_discs(lattice, surfels, bare)
@@ -123,7 +127,8 @@ def _fit_band(lattice: Lattice, distances: np.ndarray, surfels: Surfels, weight:
     points, normals = surfels.points, surfels.normals
     front, back = (lattice.at(distances, points + sign * lattice.cell * normals) for sign in (1, -1))
     lower, higher = np.minimum(front, back), np.maximum(front, back)
-    sides = np.sign(front - back) * np.clip(3 * np.minimum(-lower, higher), 0, 1)
+    # Inside a thin wall the model's field is shallow, so a little depth counts for more than as much height.
+    sides = np.sign(front - back) * np.clip(np.minimum(-9 * lower, 3 * higher), 0, 1)
     sides = voted_sides(sides, points, normals, surfels.nearest)
     sides = np.sign(sides) * np.clip(4 * np.abs(sides) - 1, 0, 1)
 
