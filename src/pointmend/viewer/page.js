@@ -103,8 +103,9 @@ function arrange() {
 
 // All get the size of the smallest, whatever their captions take, so that lengths compare.
 function measure() {
-  rig.width = Math.min(...panels.map(({ room }) => room.clientWidth));
-  rig.height = Math.min(...panels.map(({ room }) => room.clientHeight));
+  const rooms = panels.map(({ room }) => room.getBoundingClientRect()); // clientHeight may round up
+  rig.width = Math.floor(Math.min(...rooms.map(({ width }) => width)));
+  rig.height = Math.floor(Math.min(...rooms.map(({ height }) => height)));
   for (const { stage } of panels) Object.assign(stage.style, { width: `${rig.width}px`, height: `${rig.height}px` });
   redraw();
 }
