@@ -20,6 +20,7 @@ from pointmend.meshing.implicit import screened_diffusion, surfel_distances, vot
 from pointmend.meshing.measures import dots
 from pointmend.meshing.surfels import Surfels, cell_means, resolution
 from pointmend.meshing.thin import VALLEY, despeckle, lift_of
+from pointmend.meshing.tunnels import plug_tunnels
 from pointmend.restoration.contact import close_floors, cut_at_box, cut_at_ground, reach_planes, stand
 from pointmend.restoration.evidence import Evidence
 
@@ -72,6 +73,7 @@ def solve(evidence: Evidence) -> Solved:
     cut_at_box(lattice, distances, evidence.hints)
     cut_at_ground(lattice, distances, evidence.hints)
     despeckle(distances)
+    plug_tunnels(distances, lattice.nearest_to(surfels.points))
     return Solved(lattice, distances, lift, surfels, sides, error / lattice.cell)
 
 
