@@ -158,6 +158,23 @@ def test_it_does_not_where_its_underside_was_measured_or_the_space_under_it_is_e
     assert seen.vertices[:, 2].min() > -0.05
 
 
+def test_nothing_drips_between_the_sparse_points_of_a_measured_underside():
+    raised = samples(CUBE, 1500) + 0.2 * UP
+    result = surface(lambda places: cube(places - 0.2 * UP), raised, ground=GROUND)
+    assert result.vertices[:, 2].min() == pytest.approx(-0.45, abs=0.02)
+    assert volume_of(result) == pytest.approx(1.3**3, rel=0.02)
+
+
+def test_a_body_on_short_feet_keeps_the_gap_beneath_it():
+    def footed(places):
+        foot = np.maximum(ball(places * [1, 1, 0], 0.2), np.abs(places[:, 2]) - 0.76)
+        return np.minimum(cube(places + 0.06 * UP), np.maximum(foot, places[:, 2]))
+
+    points = samples(CUBE, 8000) - 0.06 * UP
+    base = surface(footed, points[points[:, 2] > -0.5], ground=GROUND).vertices
+    assert 0.15 < lengths(base[base[:, 2] < -0.779] * [1, 1, 0]).max() < 0.3
+
+
 def test_an_egg_that_would_tip_over_gets_a_base_under_its_centre_only_in_a_scene():
     def egg(places):
         return 0.3 * ball((places - np.outer(places[:, 2], [0.25, 0, 0])) / [0.3, 0.3, 0.78])

@@ -7,17 +7,23 @@ import numpy as np
 from scipy import ndimage
 
 from pointmend.geometry.hints import Hints
-from pointmend.geometry.lattice import Lattice, least_around
+from pointmend.geometry.lattice import Lattice
 from pointmend.geometry.planes import Outline
 from pointmend.geometry.planes import heights as heights_of
 from pointmend.meshing.extract import OFF_ZERO
+from pointmend.ops.arrays import nearest_neighbors
 from pointmend.restoration.evidence import Evidence
 
 # In cells.
-FOOT = 1.5  # the solid's section this far from its nearest point gives the outline of its contact with a plane
+FOOT = 1.5  # the depth of a rounded end: beyond it, the solid's section gives the outline of its contact with a plane
 SHORT = 4.0  # a way to a plane that is no longer than this is closed even through space that seemed empty
 FLOOR = 3.0  # the thickness of a cup's floor that was not seen
 
+# In a surfel's spacings.
+SHIELD = 1.2  # how far around it the object ends
+OPENING = 3.0  # the radius of the least hole among them through which it goes on
+
+ROUNDING = 0.3  # an end is taken to be rounded by this share of the way that it stops short, and by at most FOOT
 TILT = 0.15  # the tangent of the angle by which a standing object can be tipped and still fall back
 LOWER = 0.2  # of an object's height: the part from which its base and its floor are inferred
 FEWEST_RETURNS = 5
@@ -30,7 +36,8 @@ def reach_planes(lattice: Lattice, distances: np.ndarray, evidence: Evidence) ->
     for plane in [*([] if box is None else box.planes), *([] if ground is None else [ground])]:
         if (inside := distances < 0).any():
             heights = lattice.heights(plane) / np.float32(lattice.cell)
-            level = max(float(heights[inside].min()), 0) + FOOT
+            short = max(float(heights[inside].min()), 0)
+            level = short + min(ROUNDING * short, FOOT)
             gap = (heights < level) & (heights > -2)
             distances[gap] = _swept(lattice, distances, gap, plane, level, evidence)
 
@@ -88,12 +95,19 @@ def _swept(
     def raised(points: np.ndarray) -> np.ndarray:
         return points + np.outer(level * lattice.cell - points @ plane[:3] - plane[3], plane[:3])
 
-    places, (points, normals) = lattice.places(gap), evidence.surfels[:2]
+    places, surfels = lattice.places(gap), evidence.surfels
     section, own = lattice.at(distances, raised(places)), distances[gap]
     # Measured surface that faces the plane is where the object ends.
-    facing = (points @ plane[:3] + plane[3] < level * lattice.cell) & (np.abs(normals @ plane[:3]) > 0.6)
-    shielded = least_around(-lattice.nearest_to(raised(points[facing])).astype(np.float32))
-    section[lattice.at(shielded, raised(places)) < -0.5] = np.inf
+    facing = heights_of(surfels.points, plane) < (level + 1) * lattice.cell
+    facing &= np.abs(surfels.normals @ plane[:3]) > 0.6
+    if facing.any() and len(rows := np.flatnonzero(section < np.minimum(own, 2))):
+        nearest, gaps = nearest_neighbors(raised(places[rows]), raised(surfels.points[facing]), 1)
+        clear = np.zeros(gap.shape, np.float32)
+        clear.flat[np.flatnonzero(gap)[rows]] = gaps[:, 0] / surfels.spacing[facing][nearest[:, 0]]
+        # Only a wide opening counts, or the solid would drip through the gaps between random points.
+        openings = ndimage.label(clear > SHIELD)[0][gap]
+        wide = np.bincount(openings, (clear[gap] > OPENING) & (section < 0)) > 0
+        section[~wide[openings]] = np.inf
     added = places[(section < 0) & (own > 1)]
     if evidence.space is None or level < SHORT or not len(added):
         return np.minimum(own, section)
