@@ -12,6 +12,7 @@ from pointmend.learn.networks.layers.hints import HintTensors
 from pointmend.learn.networks.pqdt.config import PQDTConfig
 from pointmend.learn.networks.prediction import FieldValues, Prediction
 from pointmend.learn.networks.surface import TRAINING_PROBES, SurfaceNet
+from pointmend.learn.synthesis.corruptions import faceless, traced
 from pointmend.learn.synthesis.mixture import Mixture, MixtureConfig
 from pointmend.learn.synthesis.pair import Batch
 from pointmend.learn.training.learner import network_inputs
@@ -49,6 +50,18 @@ def test_labels_describe_the_damage(car, kind):
         assert np.median(gaps) < (0.05 if kind == "deform" else 0.04)
     assert unseen(made) < 0.02 if kind == "whole" else unseen(made) > 0.1
     assert (np.mean([pair.labels["foreign"].mean() for pair in made]) > 0.03) == (kind == "occlusion")
+
+
+def test_most_missing_faces_leave_a_level_rim_and_some_an_uneven_one():
+    rng = np.random.default_rng(0)
+    angles, heights = rng.uniform(0, [[2 * np.pi], [1]], (2, 20_000))
+    wall = np.column_stack([np.cos(angles), heights, np.sin(angles)])
+    spans = []
+    for _ in range(60):
+        x, y, z = faceless(traced(wall, wall), rng).positions.T
+        sectors = np.arctan2(z, x) // (np.pi / 6)
+        spans.append(np.ptp([y[sectors == sector].min() for sector in range(-6, 6)]))
+    assert np.median(spans) < 0.005 and 0.1 < np.mean(np.greater(spans, 0.01)) < 0.4 and max(spans) < 0.25
 
 
 def test_the_frame_comes_from_the_input_alone(car):

@@ -16,6 +16,7 @@ from pointmend.geometry.surface import has_faces, unit
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
 FEWEST_SCANNED = 48  # points on the object; a view with fewer is of no use
+UNEVEN = 0.3  # share of the missing faces whose rim is not level
 
 
 def traced(points: np.ndarray, normals: np.ndarray, error: np.ndarray | float = 0.0) -> PointCloud:
@@ -50,10 +51,17 @@ def baseless(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
 
 
 def faceless(surface: PointCloud, rng: np.random.Generator) -> PointCloud:
-    """Without just the face that it stood on, and sometimes without its top as well, like a tree's trunk."""
+    """Without just the face that it stood on, and sometimes without its top as well, like a tree's trunk.
+
+    Some rims are uneven, as one is that was cut out by hand or from rough ground.
+    """
     heights = surface.positions[:, 1] - surface.positions[:, 1].min()
     margin = log_uniform(rng, 0.001, 0.015) * heights.max()
-    kept = (heights > margin) & ((heights < heights.max() - margin) | (rng.random() < 0.75))
+    rim = np.full(len(heights), margin)
+    if rng.random() < UNEVEN:
+        waves = np.sin(surface.positions[:, ::2] @ rng.normal(0, log_uniform(rng, 1, 8), (2, 4)) + rng.uniform(0, 7, 4))
+        rim += log_uniform(rng, 0.02, 0.2) * min(heights.max(), 0.7) * (waves.mean(axis=1) + 0.5).clip(min=0)
+    kept = (heights > rim) & ((heights < heights.max() - margin) | (rng.random() < 0.75))
     return surface[kept] if kept.mean() > 0.25 else surface  # a board would lose nearly everything
 
 

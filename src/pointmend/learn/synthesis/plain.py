@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial import ConvexHull
 
 from pointmend.cloud import Mesh
 from pointmend.geometry.primitives import grid_mesh, placed, revolve, rippled, superquadric
@@ -81,6 +82,22 @@ def lump(rng: Generator) -> Mesh:
     mesh.positions[sunk] *= np.sqrt(max(1 - (floor / half[1]) ** 2, 0)) if floor > 0 else 1
     mesh.positions[sunk, 1] = floor
     return placed(mesh, [0, -mesh.positions[:, 1].min(), 0])
+
+
+def rock(rng: Generator) -> Mesh:
+    """A faceted stone, a tent or a pyramid on a flat underside. Knowing only closed ones, a model would mirror it."""
+    count, lowest = int(log_uniform(rng, 5, 60)), rng.uniform(-0.7, 0.3)
+    angles = 2 * np.pi * (np.arange(count) * 0.618 + rng.uniform(0, 0.1, count))
+    heights = rng.permutation(np.linspace(lowest, 1, count, endpoint=False))
+    foot = 2 * np.pi * (np.arange(sides := rng.integers(4, 14)) + rng.uniform(0, 0.6, sides)) / sides
+    angles, heights = (
+        np.append(angles, foot),
+        np.append(heights.clip(max=rng.uniform(0.6, 1.5)), np.full(sides, lowest)),
+    )
+    radii = (1 - np.abs(heights) ** rng.uniform(1.2, 2.5)) ** rng.uniform(0.5, 1) * rng.uniform(0.85, 1, len(heights))
+    corners = np.column_stack([radii * np.cos(angles), heights - lowest, radii * np.sin(angles)])
+    corners *= [1, log_uniform(rng, 0.45, 1.3), rng.uniform(0.6, 1)]
+    return Mesh(corners, faces=ConvexHull(corners).simplices)
 
 
 def tub(rng: Generator) -> Mesh:

@@ -12,11 +12,11 @@ from pointmend.geometry.primitives import grid_mesh, revolve, rippled, superquad
 from pointmend.geometry.surface import sample_surface, union
 from pointmend.learn.datasets.folder import shape_arrays
 from pointmend.learn.datasets.shape import SURFACE_POINTS
-from pointmend.learn.synthesis import plain, solids
+from pointmend.learn.synthesis import plain, slender, solids
 from pointmend.learn.synthesis.corruptions import log_uniform
 from pointmend.learn.synthesis.embossing import Outline
 
-VERSION = 3  # raise it when the shapes change, so that prepared ones are made again
+VERSION = 4  # raise it when the shapes change, so that prepared ones are made again
 SOLIDS, HOLLOWS, SHEETS, PLAIN, STICKS = CATEGORIES = (
     "procedural",
     "procedural hollow",
@@ -85,9 +85,10 @@ KINDS: tuple[Callable[[Generator], Mesh], ...] = (
     *(solids.box, solids.toy, solids.bottle, solids.can, solids.furniture, solids.statue, solids.mug, solids.bowl),
     *(solids.carton, solids.block, solids.vehicle, solids.animal, solids.pot, solids.chair, solids.box, solids.toy),
     *(solids.bottle, solids.shell, plain.brick, plain.drum, plain.heap, plain.lump, plain.tub, plain.trunk, group),
-    *(plain.brick, plain.drum, plain.heap, plain.lump, plain.tub, plain.brick),
+    *(plain.brick, plain.drum, plain.heap, plain.lump, plain.tub, plain.brick, plain.rock),
+    *(slender.slatted, slender.utensil, slender.ring, slender.stemmed, plain.rock),
 )
-PLAIN_KINDS = (plain.brick, plain.drum, plain.heap, plain.lump, plain.tub, plain.trunk)
+PLAIN_KINDS = (plain.brick, plain.drum, plain.heap, plain.lump, plain.tub, plain.trunk, plain.rock)
 
 
 @dataclass(frozen=True)
