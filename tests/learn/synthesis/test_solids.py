@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pointmend.geometry import primitives
-from pointmend.learn.datasets.shape import Shape, prepare_shape, signed_distances
+from pointmend.learn.datasets.shape import DISTANCE_STEP, Shape, prepare_shape, signed_distances
 from pointmend.learn.synthesis import plain, procedural, solids
 from pointmend.learn.synthesis.mixture import Mixture, MixtureConfig
 from pointmend.learn.synthesis.procedural import KINDS, ProceduralShape
@@ -62,7 +62,13 @@ def prepared(number, series):
     return replace(shape, distances=signed_distances(shape))
 
 
-@pytest.mark.parametrize("number", range(4))
+@pytest.mark.parametrize("number", [0, 2, 9])
+def test_a_hollow_shape_with_a_very_thin_wall_is_empty(number):
+    across = prepared(number, procedural.HOLLOWS).distances[32, 32] * DISTANCE_STEP
+    assert across[32] > 0.1 and across[:32].min() < 0.02 and across[32:].min() < 0.02
+
+
+@pytest.mark.parametrize("number", [1, 3, 4, 5])
 def test_a_hollow_shape_is_solid_between_its_walls_alone(number):
     across = prepared(number, procedural.HOLLOWS).distances[32, 32] < 0
     assert not across[32] and np.count_nonzero(np.diff(across)) == 4

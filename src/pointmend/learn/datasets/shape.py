@@ -12,6 +12,7 @@ from pointmend.geometry.frame import unit_sphere_frame
 from pointmend.geometry.surface import has_faces
 from pointmend.geometry.visibility import visible_surface
 from pointmend.geometry.volume import disc_distances, enclosed, mean_spacing
+from pointmend.geometry.walls import wall_evidence
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
 SURFACE_POINTS = 12288
@@ -23,6 +24,7 @@ GRID_NODES = 64  # of the signed distances, along each axis
 TRUNCATION = 0.127  # in the shape's unit sphere; distances are clipped to this
 DISTANCE_STEP = TRUNCATION / 127  # of the stored int8 values
 FINEST_CELL = 0.016  # finer cells on a thin side would only cost time
+LEAST_WALLED = 0.5  # a cloud with more `wall_evidence` is all thin wall
 LEAST_HOLLOW = 0.08  # of the points. A mesh has fewer in the crevices that only its cameras saw into
 
 
@@ -98,6 +100,8 @@ def signed_distances(shape: Shape) -> np.ndarray:
     disc_distances(distances, cell, points[even], normals[even], radii, TRUNCATION)
     inside = enclosed(distances.shape, cell, points, normals)
     buried = ndimage.minimum_filter(inside, 3)[tuple(np.rint(points / cell).astype(int).T)]
-    if buried.mean() > LEAST_HOLLOW:
+    if not len(shape.faces) and wall_evidence(points).mean() > LEAST_WALLED:
+        inside[:] = False  # both layers lie in the same cells, which cannot tell the inner one
+    elif buried.mean() > LEAST_HOLLOW:
         inside &= ~enclosed(distances.shape, cell, points[buried], normals[buried])
     return np.rint(np.where(inside, -distances, distances) / DISTANCE_STEP).astype(np.int8)

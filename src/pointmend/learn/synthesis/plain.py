@@ -111,9 +111,10 @@ def tub(rng: Generator) -> Mesh:
 
 
 def hollow(rng: Generator) -> tuple[Mesh, Mesh]:
-    """The outer and the inner wall of a ball, a tank or a box that is closed all round."""
+    """The outer and the inner wall of a ball, a tank or a box that is closed all round, thick or very thin."""
     half = np.ones(3) if rng.random() < 0.4 else rng.uniform(0.5, 1, 3)
     upright, around = np.array([(1, 1), (1, 1), (0.03, 1), (0.03, 0.03), rng.uniform(0.2, 1, 2)])[rng.integers(5)]
-    inner = half - min(np.linalg.norm(half) * rng.uniform(0.085, 0.3), 0.7 * half.min())
+    wall = rng.uniform(0.085, 0.3) if rng.random() < 0.6 else log_uniform(rng, 0.012, 0.03)
+    inner = half - min(np.linalg.norm(half) * wall, 0.7 * half.min())
     off_centre = rng.uniform(-0.3, 0.3, 3) * (half - inner) * (rng.random() < 0.3)
     return superquadric(half, upright, around), placed(superquadric(inner, upright, around), off_centre)
