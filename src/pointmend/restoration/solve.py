@@ -96,7 +96,7 @@ def _fused(
     distances = distances + _spread(lattice, surfels.points[misses < MISSED], -misses[misses < MISSED], reach)
     if evidence.space is not None:
         near = distances < 2
-        clearance = evidence.space.clearance(lattice.places(near)) / lattice.cell - 2 * error
+        clearance = evidence.space.clearance(lattice.places(near)) / lattice.cell - error
         distances[near] = np.maximum(distances[near], np.minimum(clearance, 2))
     sides = _fit_band(lattice, distances, surfels, 1 / (1 + (error / MODEL_ERROR) ** 2))
 
