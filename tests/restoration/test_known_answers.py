@@ -131,6 +131,16 @@ def test_a_bowl_is_thin_only_on_evidence(restorer):
     assert volume(*restored(restorer, rng, points, normals=points * sides)) < 0.02 * 2 * np.pi
 
 
+@pytest.mark.parametrize("uneven", [0, 0.03])
+def test_a_low_dome_is_filled_down_to_its_rim(restorer, uneven):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(24_000, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    rim = uneven * (1 + np.sin(3 * np.arctan2(points[:, 0], points[:, 1]))) / 2
+    dome = points[points[:, 2] > rim] * [1, 0.8, 0.4]
+    assert volume(*restored(restorer, rng, dome)) == pytest.approx(2 / 3 * np.pi * 0.8 * 0.4, rel=0.1)
+
+
 def test_a_closed_ball_with_a_thin_wall_stays_hollow(restorer):
     solid, rng = Manifold.sphere(0.5, 96) - Manifold.sphere(0.49, 96), np.random.default_rng(0)
     vertices, faces = restored(restorer, rng, scanned(solid, rng)[0])
