@@ -20,7 +20,8 @@ def creature(rng, symmetric=True):
     def side():
         places = Rotation.random(5, rng=rng).apply([0.55, 0, 0])
         places[:, 0] = np.abs(places[:, 0]) + 0.15
-        return sum((Manifold.sphere(rng.uniform(0.15, 0.25), 24).translate(place) for place in places), Manifold())
+        lumps = [Manifold.sphere(rng.uniform(0.15, 0.25), 24).translate(place) for place in places]
+        return sum(lumps, Manifold()).as_original()  # evaluated now: manifold3d can crash on the whole lazy union
 
     right = side()
     body = Manifold.sphere(1, 48).scale([0.6, 0.5, 0.7])
@@ -62,7 +63,7 @@ def test_a_tiny_flat_scan_gives_finite_planes():
 def missed(restorer, symmetric):
     """The mean distances from the cut-off truth to the result, and from the result to the whole truth."""
     found = []
-    for rng in map(np.random.default_rng, range(3)):
+    for rng in map(np.random.default_rng, range(20)):  # single shapes' figures scatter by a third
         mesh = creature(rng, symmetric)
         points = sample_surface(mesh, 6000, rng).positions
         lost = np.linalg.norm(points - [1, 0.2, 0.1], axis=1) < 0.75
