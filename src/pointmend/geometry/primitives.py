@@ -20,14 +20,14 @@ def grid_mesh(rings: np.ndarray, closed: bool = True) -> Mesh:
     return Mesh(rings.reshape(-1, 3), faces=np.vstack([quads[:, :3], quads[:, [0, 2, 3]]]))
 
 
-def _signed_power(values: np.ndarray, power: float) -> np.ndarray:
+def signed_power(values: np.ndarray, power: float) -> np.ndarray:
     return np.sign(values) * np.abs(values) ** power
 
 
 def revolve(profile: np.ndarray | Sequence, depth: float = 1.0, roundness: float = 1.0, sectors: int = SECTORS) -> Mesh:
     """(radius, height) rows swept along a superellipse: a circle at roundness 1, and a square towards 0."""
     angles = (np.arange(sectors) + 0.5) * 2 * np.pi / sectors
-    x, z = (_signed_power(wave(angles), roundness) for wave in (np.cos, np.sin))
+    x, z = (signed_power(wave(angles), roundness) for wave in (np.cos, np.sin))
     radius, height = np.asarray(profile, float).T[..., None]
     return grid_mesh(np.stack([radius * x, height + 0 * x, radius * depth * z], axis=-1))
 
@@ -36,7 +36,7 @@ def superquadric(half: np.ndarray | Sequence[float], upright: float = 1.0, aroun
     """An ellipsoid of (3,) half sizes. Exponents towards 0 sharpen it into a cylinder (`upright`) or a box (both)."""
     latitudes = np.linspace(-np.pi / 2, np.pi / 2, 14)
     radii = np.abs(np.cos(latitudes)).round(9) ** upright
-    profile = np.column_stack([half[0] * radii, half[1] * _signed_power(np.sin(latitudes), upright)])
+    profile = np.column_stack([half[0] * radii, half[1] * signed_power(np.sin(latitudes), upright)])
     return revolve(profile, half[2] / half[0], around)
 
 

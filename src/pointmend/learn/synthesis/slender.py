@@ -5,11 +5,14 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from pointmend.cloud import Mesh
-from pointmend.geometry.primitives import limb, mirrored, placed, revolve, superquadric
+from pointmend.geometry.frame import upright_axes
+from pointmend.geometry.primitives import limb, mirrored, placed, revolve, signed_power, superquadric
 from pointmend.geometry.surface import union
 from pointmend.learn.synthesis.corruptions import log_uniform
 
-FLAT = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # stands a part's level outline upright
+
+def _lying_or_standing(mesh: Mesh, rng: Generator) -> Mesh:
+    return mesh if rng.random() < 0.6 else placed(mesh, [0, 0, 0], upright_axes("z"))
 
 
 def slatted(rng: Generator) -> Mesh:
@@ -30,25 +33,25 @@ def slatted(rng: Generator) -> Mesh:
 
 
 def utensil(rng: Generator) -> Mesh:
-    """A bat, a spatula, a pan's lid or a tag: a flat head, often with a handle. It lies or stands."""
+    """A bat, a spatula, a pan's lid or a tag: a flat head, often with a handle."""
     thickness, width = log_uniform(rng, 0.025, 0.2), rng.uniform(0.4, 1)
     parts = [superquadric([1, thickness, width], rng.uniform(0.1, 0.6), rng.choice([1, rng.uniform(0.1, 1)]))]
     if rng.random() < 0.75:
         reach, grip = log_uniform(rng, 0.5, 2.5), rng.uniform(0.08, 0.22)
         handle = superquadric([reach, rng.uniform(min(thickness, grip), grip), grip], rng.uniform(0.2, 1), 0.3)
         parts.append(placed(handle, [0.8 + reach, 0, 0]))
-    return union(parts) if rng.random() < 0.6 else placed(union(parts), [0, 0, 0], FLAT)
+    return _lying_or_standing(union(parts), rng)
 
 
 def ring(rng: Generator) -> Mesh:
-    """A band, a tyre or a roll of tape, sometimes with a boss on it. It lies or stands."""
+    """A band, a tyre or a roll of tape, sometimes with a boss on it."""
     wall, half, edge = log_uniform(rng, 0.03, 0.35), log_uniform(rng, 0.06, 0.5), rng.uniform(0.1, 1)
     angles = np.linspace(0, 2 * np.pi, 17)
     section = np.column_stack([np.cos(angles), np.sin(angles)]).round(9)
-    parts = [revolve(np.sign(section) * np.abs(section) ** edge * [wall, half] + [1, 0], sectors=48)]
+    parts = [revolve(signed_power(section, edge) * [wall, half] + [1, 0], sectors=48)]
     if rng.random() < 0.3:
         parts.append(placed(superquadric(rng.uniform(0.15, 0.45, 3), edge, edge), [1.1, 0, 0]))
-    return union(parts) if rng.random() < 0.6 else placed(union(parts), [0, 0, 0], FLAT)
+    return _lying_or_standing(union(parts), rng)
 
 
 def stemmed(rng: Generator) -> Mesh:
