@@ -5,7 +5,7 @@ import pytest
 from solids import block
 
 import pointmend
-from pointmend import PointCloud, PointmendError
+from pointmend import PointCloud, PointmendError, degrade
 from pointmend.geometry.surface import sample_surface
 
 POINTS = sample_surface(block((2, 1, 1.4)), 6000, np.random.default_rng(0)).positions
@@ -41,3 +41,22 @@ def test_a_sensor_that_cannot_have_seen_the_scan_is_refused_unless_only_the_file
     result = restorer(PointCloud(POINTS, metadata={"sensor": sensor}), mesh=True)
     np.testing.assert_array_equal(result.positions, restorer(POINTS, mesh=True).positions)
     assert "sensor" not in result.metadata
+
+
+@pytest.mark.parametrize("named", [{}, {"sensor": CENTRE}])
+def test_a_depth_cameras_place_is_found_and_used(restorer, named):
+    sensor = np.array([6.0, 5, 7])
+    view = degrade.depth_scan(block((2, 1, 1.4)), sensor, 3000, np.random.default_rng(0)).positions
+    result = restorer(PointCloud(np.vstack([view, np.tile(sensor, (500, 1))]), metadata=named), mesh=True)
+    assert result.metadata["report"]["sensor"] == pytest.approx(sensor, abs=0.05)
+    assert result.metadata["sensor"] == pytest.approx(sensor, abs=0.05)
+    told = restorer(view, mesh=True, sensor=sensor).metadata["report"]
+    assert told["sensor"] == [6, 5, 7]
+    assert result.metadata["report"]["volume"] == pytest.approx(told["volume"], rel=0.02)
+
+
+def test_the_found_sensor_does_not_depend_on_row_order_or_units(restorer):
+    view = degrade.depth_scan(block((2, 1, 1.4)), np.array([6.0, 5, 7]), 3000, np.random.default_rng(0)).positions
+    first, second = restorer(view, mesh=True), restorer(1000 * view[::-1] + 500, mesh=True)
+    np.testing.assert_allclose(1000 * np.array(first.metadata["sensor"]) + 500, second.metadata["sensor"])
+    np.testing.assert_allclose(1000 * first.positions + 500, second.positions, atol=1e-6)

@@ -94,7 +94,8 @@ def describe(report: dict[str, Any]) -> str:
         lines.append(
             f"  new points lie {length('mean_reach')} from the scan on average, at most {length('largest_reach')}"
         )
-    if report["ground"]:
-        lines.append("  ground " + ",".join(f"{number:.12g}" for number in report["ground"]))
+    for hint in ("sensor", "ground"):
+        if report[hint]:
+            lines.append(f"  {hint} " + ",".join(f"{number:.12g}" for number in report[hint]))
     lines.append(f"  {describe_solid(report)}, {report['invented']:.0%} of the surface invented")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""A user's hints in working coordinates, checked against the scan."""
+"""A user's hints in working coordinates, checked against the scan and completed from it."""
 
 from dataclasses import replace
 
@@ -11,10 +11,12 @@ from pointmend.geometry.frame import Frame
 from pointmend.geometry.hints import Box, Hints, View
 from pointmend.geometry.space import RangeImage
 from pointmend.geometry.strays import outside_hull, pieces
+from pointmend.geometry.viewpoint import find_viewpoint
 from pointmend.meshing.ground import find_ground
+from pointmend.ops.arrays import even_rows
 from pointmend.restoration.correct import Support
 from pointmend.restoration.options import Options
-from pointmend.restoration.scan import rounded
+from pointmend.restoration.scan import FARTHEST, Scan, failures, rounded
 
 # In working coordinates.
 BESIDE_BOX = 0.25  # half the scan must lie this near to the box
@@ -23,20 +25,25 @@ HIDDEN = 0.15  # a point this far behind others cannot have been seen
 
 MOST_EXCESS = 0.1  # of a box's size along the axis on which the scan stands out of it
 MOST_HIDDEN = 0.3  # of the points
+MOST_PIXELS = 2_100_000  # a cloud with more points is no depth camera's frame
+SENSOR_PROBES = 256
 
 
-def hints_of(frame: Frame, support: Support, options: Options) -> Hints:
-    """The hints but the box. `frame` is that of the working coordinates."""
+def hints_of(scan: Scan, support: Support, options: Options) -> Hints:
+    """The hints but the box."""
+    frame = scan.frame
     points, sensor, ground, surroundings = support.denoised[~support.stray], None, None, None
     views = tuple(_entered(frame, view) for view in options.views)
     if len(views) == 1:
         sensor, surroundings, views = views[0].sensor, views[0].surroundings, ()
     elif options.sensor is not None and not views:
-        sensor = rounded(frame.enter(options.sensor).clip(-1e9, 1e9))
+        sensor = _working(frame, options.sensor)
         if not options.in_scene and (flaw := _against_sensor(points, sensor)):
             if not options.sensor_from_file:
                 raise PointmendError(f"the sensor contradicts the scan: {flaw}; correct --sensor, or leave it out")
             sensor = None
+    if sensor is None and not views:
+        sensor = _found_sensor(scan, points)
     if isinstance(options.ground, str):
         ground = find_ground(PointCloud(points))
     elif options.ground is not None:
@@ -47,8 +54,31 @@ def hints_of(frame: Frame, support: Support, options: Options) -> Hints:
     return Hints(sensor, ground, None, surroundings, options.straighten, options.sheet, views, options.in_scene)
 
 
+def sensor_used(frame: Frame, hints: Hints, options: Options) -> list[float] | None:
+    """In the user's coordinates: the one that was given, or else found."""
+    if hints.sensor is None:
+        return None
+    if options.sensor is not None and np.array_equal(_working(frame, options.sensor), hints.sensor):
+        return options.sensor.tolist()
+    return frame.leave(hints.sensor).tolist()
+
+
+def _working(frame: Frame, sensor: np.ndarray) -> np.ndarray:
+    return rounded(frame.enter(sensor).clip(-1e9, 1e9))
+
+
+def _found_sensor(scan: Scan, surface: np.ndarray) -> np.ndarray | None:
+    """The (3,) place of the depth camera that took the scan, if one did. `surface` is (S, 3): its clean support."""
+    if len(scan.cloud) > MOST_PIXELS:
+        return None
+    points = scan.frame.enter(scan.cloud.positions[~failures(scan.cloud.positions)])
+    points = rounded(points[np.abs(points).max(axis=1) < FARTHEST])
+    sensor = find_viewpoint(points, scan.support[even_rows(scan.support, SENSOR_PROBES)])
+    return None if sensor is None or _against_sensor(surface, sensor) else rounded(sensor)
+
+
 def _entered(frame: Frame, view: View) -> View:
-    sensor, own = rounded(frame.enter(view.sensor).clip(-1e9, 1e9)), rounded(frame.enter(view.own))
+    sensor, own = _working(frame, view.sensor), rounded(frame.enter(view.own))
     return View(sensor, own, None if view.surroundings is None else rounded(frame.enter(view.surroundings)))
 
 

@@ -37,7 +37,7 @@ def infer(model: Model, scan: Scan, options: Options) -> Inference:
     if options.sheet and takes.surface and not takes.marks:
         raise PointmendError("this model was not trained on sheets; leave out --sheet, or use the shipped model")
     support = denoise(scan.support, model)
-    hints = hints_of(scan.frame, support, options)
+    hints = hints_of(scan, support, options)
     support, guide = below(support, hints.ground), _guide(scan, options)
     bleed = Bleed.of(support)
 

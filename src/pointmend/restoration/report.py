@@ -39,6 +39,7 @@ class Report:
     box: dict[str, list] = field(default_factory=dict)
     invented: float = 0.0
     faces: int = 0
+    sensor: list[float] | None = None
     ground: list[float] | None = None
     repairs: dict[str, int] = field(default_factory=dict)
     units: str | None = None

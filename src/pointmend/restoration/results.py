@@ -21,6 +21,7 @@ from pointmend.restoration.certainty import Doubts
 from pointmend.restoration.evidence import Evidence
 from pointmend.restoration.generate import MOST_NEW, NewPoints, sample, wanted_points
 from pointmend.restoration.guided import formed
+from pointmend.restoration.hints import sensor_used
 from pointmend.restoration.infer import Inference, infer
 from pointmend.restoration.mending import mended
 from pointmend.restoration.merge import merge
@@ -68,16 +69,17 @@ def restored(model: Model, given: PointCloud | np.ndarray, options: Options) -> 
         return infer(model, Scan.of(source, fewest), options)
 
     report = Report(
-        read=len(source), ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None
+        read=len(source),
+        sensor=None if options.sensor is None else options.sensor.tolist(),
+        ground=options.ground.tolist() if isinstance(options.ground, np.ndarray) else None,
     )
     result, doubts = None, None
     if options.mesh and is_mesh and options.guide is None:
         result = mended(source, inference, options, report)
     if result is None:
         result, doubts = _from_field(source if is_mesh else None, inference(), options, report)
-        if inference().hints.sensor is None:  # the file's contradicted the scan
-            options = replace(options, sensor=None)
-            result.metadata.pop("sensor", None)
+        report.sensor = sensor_used(inference().scan.frame, inference().hints, options)
+        result.metadata.pop("sensor", None)
     if bends is not None:
         _count_bends(bends, result, report)
     if options.faces is not None:
@@ -129,7 +131,7 @@ def _count_bends(bends: np.ndarray, result: PointCloud, report: Report) -> None:
 
 def _finished(result: PointCloud, source: PointCloud, options: Options, report: Report) -> PointCloud:
     """The result with its hints and its report, in the unit that was asked for."""
-    hints = {"sensor": options.sensor, "ground": report.ground}
+    hints = {"sensor": report.sensor, "ground": report.ground}
     result.metadata.pop("non_finite", None)
     result.metadata |= {name: tuple(map(float, value)) for name, value in hints.items() if value is not None}
     report.units = unit_of(source)

@@ -65,7 +65,7 @@ class Scan:
     @classmethod
     def of(cls, source: Any, fewest: int = FEWEST_POINTS) -> "Scan":
         cloud, non_finite = _usable(source, fewest)
-        valid = ~_failures(cloud.positions)
+        valid = ~failures(cloud.positions)
         positions = cloud.positions if valid.all() else cloud.positions[valid]
         frame = _frame_around(positions)
         keys = _keys(positions, frame)
@@ -132,7 +132,7 @@ def _usable(source: Any, fewest: int) -> tuple[PointCloud, int]:
     return cloud, len(source) - len(cloud) + int(source.metadata.get("non_finite", 0))
 
 
-def _failures(positions: np.ndarray) -> np.ndarray:
+def failures(positions: np.ndarray) -> np.ndarray:
     """(N,): the rows of the commonest point, such as 0,0,0, if it is far commoner than any other."""
     points, counts = np.unique(positions[:: len(positions) // 2048 + 1], axis=0, return_counts=True)
     if len(points) == 1 or counts.max() < 4 * np.sort(counts)[-2]:
