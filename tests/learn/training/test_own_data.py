@@ -118,11 +118,14 @@ def test_a_papers_recipe_trains_by_epochs_without_the_test_split(train, tmp_path
 
 
 @pytest.mark.parametrize("kind", ["meshes", "pairs"])
-def test_the_recipe_straighten_trains_the_straightener_alone(cli, tmp_path, kind):
+@pytest.mark.parametrize(
+    ("words", "part"), [(("--recipe", "straighten"), "straightener."), (("--set", "loss=surface"), "surface.")]
+)
+def test_the_straightener_and_the_surface_stage_each_train_alone(cli, tmp_path, kind, words, part):
     data, small = WRITERS[kind](tmp_path / "data"), toys.words({"batch": 2, "validation.pairs": 2})
-    result = cli("train", "--recipe", "straighten", "--data", data, "--out", tmp_path / "run", "--steps", 1, *small)
+    result = cli("train", *words, "--data", data, "--out", tmp_path / "run", "--steps", 1, *small)
     assert result.code == 0, result.err
     before, after = (load_weights(name)[0].state_dict() for name in ("default", tmp_path / "run/last.safetensors"))
     changed = {name for name in before if not before[name].equal(after[name])}
-    assert changed and all(name.startswith("straightener.") for name in changed)
+    assert changed and all(name.startswith(part) for name in changed)
     assert 0 < toys.log(tmp_path / "run", "train")[0]["loss"] < 5

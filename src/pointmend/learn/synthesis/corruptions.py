@@ -16,7 +16,7 @@ from pointmend.geometry.surface import has_faces, unit
 from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
 FEWEST_SCANNED = 48  # points on the object; a view with fewer is of no use
-UNEVEN = 0.3  # share of the missing faces whose rim is not level
+UNEVEN = 0.2  # share of the missing faces whose rim is not level
 
 
 def traced(points: np.ndarray, normals: np.ndarray, error: np.ndarray | float = 0.0) -> PointCloud:

@@ -196,10 +196,11 @@ class Mixture:
     def _given(self, kind: str, known: Hints, posed: Posed, rng: np.random.Generator) -> Hints:
         """The hints that a user passes on: some of them, slightly wrong."""
         share = self.config.hints
-        sensor = known.sensor if rng.random() < share else None
+        # Restoring finds a depth camera's place by itself, unless the scan was resampled.
+        sensor = known.sensor if rng.random() < share * (1.4 if kind == "tabletop" else 1) else None
         # The ground is known most often together with the sensor. A level cut without it is taken for a flat base, so
         # a cut that took more than that comes with it, and so does a view from above, which shows no height.
-        factor = 0.35 if known.sensor is None else 0.3 if sensor is None else 1.2
+        factor = 0.35 if known.sensor is None else 0.3 if sensor is None else 0.9 if kind == "tabletop" else 1.2
         factor = {"base": 1.8, "face": 0.7, "overhead": 1.6, "views": 0.8, "capture": 1.5}.get(kind, factor)
         ground = None
         if rng.random() < share * factor and (known.sensor is None or known.sensor[1] > posed.floor):

@@ -117,7 +117,8 @@ def _source(entries: list[Entry], recipe: Recipe, framing: Framing, pairs: bool,
         return stored
     if framing.frame != "input":
         return UprightPairs(shapes, framing)
-    mixture = Mixture(shapes, [entry.category for entry in entries], recipe.mixture)
+    config = replace(recipe.mixture, patches=0) if recipe.loss == "surface" else recipe.mixture
+    mixture = Mixture(shapes, [entry.category for entry in entries], config)
     return LabelledPairs(stored, mixture, recipe.rehearsal) if pairs else mixture
 
 

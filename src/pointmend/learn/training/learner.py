@@ -17,7 +17,7 @@ from pointmend.learn.networks.network import Network
 from pointmend.learn.networks.prediction import Prediction
 from pointmend.learn.synthesis.pair import Batch
 from pointmend.learn.training.muon import Muon
-from pointmend.learn.training.objective import displacement_loss, restoration_loss, straightening_loss
+from pointmend.learn.training.objective import displacement_loss, restoration_loss, straightening_loss, surface_loss
 from pointmend.learn.training.recipe import Recipe
 from pointmend.learn.training.samples import NETWORK
 from pointmend.model.card import Capabilities
@@ -46,6 +46,11 @@ def network_inputs(takes: Capabilities, batch: Batch) -> dict[str, Any]:
 class Learner:
     def __init__(self, network: Network, recipe: Recipe, world: World) -> None:
         self.network, self.recipe, self.world = network.to(world.device), recipe, world
+        # Where the surface stage learns alone, the prior runs as it does in use: without noise or gradients.
+        self.trained = network.get_submodule("surface") if recipe.loss == "surface" else network
+        if self.trained is not network:
+            network.eval().requires_grad_(False)
+            self.trained.requires_grad_(True)
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.statistics = [buffer for name, buffer in network.named_buffers() if "running_" in name]
         settings = recipe.optimizer
@@ -55,7 +60,7 @@ class Learner:
         self.parallel: nn.Module = network
         if world.size > 1:
             # Some parts get no gradient by design, such as the layers after the last that an output depends on.
-            self.parallel = DistributedDataParallel(network, find_unused_parameters=True)
+            self.parallel = DistributedDataParallel(network, find_unused_parameters=self.trained is network)
             # `_average_statistics` keeps the buffers alike. The argument of this name warns in torch 2.13.
             self.parallel.broadcast_buffers = False
         self.compiled = torch.compile(self.parallel, dynamic=False) if recipe.compile else self.parallel
@@ -63,7 +68,7 @@ class Learner:
     def predict(self, batch: Batch) -> Prediction:
         """In training, by the compiled network and in the recipe's precision; otherwise as a user would run it."""
         inputs = network_inputs(self.network.capabilities, batch)
-        if not self.network.training:
+        if not self.trained.training:
             return self.network(batch.degraded, **inputs)
         with torch.autocast(self.world.device.type, torch.bfloat16, enabled=self.recipe.precision == "bf16"):
             return self.compiled(batch.degraded, **inputs)
@@ -76,7 +81,10 @@ class Learner:
             return {"loss": displacement_loss(prediction, batch)}
         if not self.recipe.uses_labels():
             return {"loss": self.network.loss(prediction, batch.degraded, batch.target)}
-        terms = restoration_loss(self.network, prediction, batch)
+        if self.recipe.loss == "surface":
+            terms = surface_loss(prediction, batch)
+        else:
+            terms = restoration_loss(self.network, prediction, batch)
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
     def step(self, parts: Sequence[Batch], step: int, rate: float) -> dict[str, float]:
@@ -97,8 +105,8 @@ class Learner:
         # Seeded by the step, so that a resumed run draws the same selection noise.
         seed = np.random.SeedSequence([self.recipe.seed, NETWORK, step, self.world.rank]).generate_state(1)
         torch.manual_seed(int(seed[0]))
-        if not self.network.training:
-            self.network.train()
+        if not self.trained.training:
+            self.trained.train()
         self.optimizer.zero_grad()
         # The forward pass updates these before anything tells whether it was finite.
         totals, statistics = [], [buffer.clone() for buffer in self.statistics]

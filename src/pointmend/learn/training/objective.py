@@ -44,11 +44,16 @@ def restoration_loss(network: Network, prediction: Prediction, batch: Batch) -> 
         )
     if prediction.refinement is not None:
         terms |= _refinement(prediction.refinement, batch.labels)
-    if prediction.field is not None:
-        true = _true_distances(prediction.field.places, batch.labels)
-        terms |= _field(prediction.field, true)
-        if prediction.volume_range is not None:
-            terms["volume"] = 0.05 * _volume(prediction.volume_range, prediction.field, true, batch.target)
+    return terms if prediction.field is None else terms | surface_loss(prediction, batch)
+
+
+def surface_loss(prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
+    """The terms of `restoration_loss` that the surface stage learns from."""
+    assert prediction.field is not None
+    true = _true_distances(prediction.field.places, batch.labels)
+    terms = _field(prediction.field, true)
+    if prediction.volume_range is not None:
+        terms["volume"] = 0.05 * _volume(prediction.volume_range, prediction.field, true, batch.target)
     if prediction.echoes is not None:
         terms["trust"] = 0.05 * _trust(prediction.echoes.judged, batch.labels)
     return terms

@@ -75,7 +75,8 @@ class Recipe:
     mixture: MixtureConfig = field(default_factory=MixtureConfig)
     solids: int = 0  # procedural shapes to add to the data
     rehearsal: float = 0.25  # share of made-up damage among a user's pairs, for networks with assessment heads
-    loss: Literal["auto", "restoration", "straightening", "paper"] = "auto"  # auto: restoration, if it has heads
+    # auto: restoration, if the network has heads
+    loss: Literal["auto", "restoration", "surface", "straightening", "paper"] = "auto"
 
     steps: int = 0  # 0 to go by `epochs`
     epochs: int = 0
@@ -107,7 +108,7 @@ class Recipe:
         return self.capabilities.assesses or self.capabilities.refines
 
     def uses_labels(self) -> bool:
-        return self.loss == "restoration" or (self.loss == "auto" and self.has_heads())
+        return self.loss in ("restoration", "surface") or (self.loss == "auto" and self.has_heads())
 
     def measure(self) -> str:
         """The validation score that chooses the best weights. Only the loss sees a surface stage."""
@@ -142,6 +143,8 @@ class Recipe:
             raise PointmendError("setting 'mixture.patches' must be above 0 for a model with a patch network")
         if self.loss == "straightening" and (self.benchmark or not self.capabilities.straightens):
             raise PointmendError("loss=straightening needs a plain folder, and network.straightener_width above 0")
+        if self.loss == "surface" and not self.capabilities.surface:
+            raise PointmendError("loss=surface needs network.surface_width above 0")
         if self.capabilities.displaces and self.loss != "auto":
             raise PointmendError(f"{self.model}: has a loss of its own, so setting 'loss' must be auto")
         if self.benchmark and (self.uses_labels() or self.categories):
