@@ -24,7 +24,7 @@ VEHICLES = {"car", "truck", "vehicle"}
 OCCLUDERS = {"person", "sign"}
 DENSE_POINTS = 8192  # of a scan, as in restoring
 REAL = "real"  # the category of scanned things
-# Shares of the objects that lie on a side.
+# Shares of the objects that lie on a side, or upside down.
 TOPPLED = {"tabletop": 0.3, "capture": 0.3, "view": 0.15, "overhead": 0.3, "face": 0.1}
 ALL_ROUND = ("whole", "holes", "base", "face")
 FACES = 0.68  # share of the missing bases that are just the bottom face
@@ -152,8 +152,9 @@ class Mixture:
 
     def posed(self, shape: Shape, toppled: bool, rng: np.random.Generator) -> Posed:
         stretch = np.exp(rng.uniform(-1, 1, 3) * self.config.stretch) * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]
-        # Rolling the columns permutes the axes, which lays the shape on a side.
-        pose = np.roll(np.diag(stretch), rng.integers(1, 3) * toppled, axis=1)
+        # Rolling the columns permutes the axes, which lays the shape on a side. Otherwise it is turned over.
+        roll = rng.choice([0, 1, 1, 2, 2]) * toppled
+        pose = np.roll(np.diag(stretch), roll, axis=1) * [1, -1 if toppled and not roll else 1, 1]
         target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) @ pose
         pose = pose / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
         # The even points come first, and those after them are random, as a scan's are.

@@ -146,7 +146,7 @@ def _returned(facing: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> 
 
 def _as_masked(own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The object's (H, W) mask, shifted and smoothed, and more often too narrow than too wide."""
-    shifted = np.roll(own, np.rint(rng.normal(0, rng.choice([0.9, 2.2]), 2)).astype(int), axis=(0, 1))
-    mask = ndimage.gaussian_filter(shifted * 1.0, rng.uniform(0.5, 1.3)) > rng.uniform(0.3, 0.75)
-    narrowed = ndimage.distance_transform_edt(mask) > rng.uniform(-3.5, 2.8)
+    shifted = np.roll(own, np.rint(rng.normal(0, rng.choice([0.6, 1.8]), 2)).astype(int), axis=(0, 1))
+    mask = ndimage.gaussian_filter(shifted * 1.0, rng.uniform(0.5, 1.3)) > rng.uniform(0.3, 0.65)
+    narrowed = ndimage.distance_transform_edt(mask) > rng.uniform(-7, 2.8)
     return mask & narrowed if (mask & narrowed).sum() > 0.6 * mask.sum() else mask
