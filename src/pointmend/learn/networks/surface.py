@@ -112,7 +112,7 @@ class SurfaceNet(nn.Module):
         steps = (torch.arange(CELLS) + 0.5) * (2 / CELLS) - 1
         self.register_buffer("cells", torch.cartesian_prod(steps, steps, steps), False)
         self.register_buffer("corners", torch.cartesian_prod(*[torch.arange(2)] * 3), False)
-        # Fixed, so that validation repeats. The clouds that they are added to differ in every sample.
+        # Fixed, so that validation repeats.
         self.register_buffer(
             "scatter", torch.randn(sum(TRAINING_PROBES), 3, generator=torch.Generator().manual_seed(0)), False
         )
@@ -122,7 +122,8 @@ class SurfaceNet(nn.Module):
     ) -> tuple[FieldValues, Encoding]:
         """The field at places for training. They follow the inputs alone: following the truth would give it away."""
         encoding = self.encode(scan, prior, log_error, hints, marks)
-        to_prior, to_scan, anywhere = self.scatter.split(TRAINING_PROBES)
+        scatter = torch.randn_like(self.scatter) if self.training else self.scatter
+        to_prior, to_scan, anywhere = scatter.split(TRAINING_PROBES)
         spread = torch.linspace(0.015, 0.11, TRAINING_PROBES[0], device=scan.device)[:, None] * encoding.radius
         own = scan[:, torch.arange(TRAINING_PROBES[1], device=scan.device) % scan.shape[1]]
         own = torch.where(own < PADDING, own, scan[:, :1])
