@@ -10,9 +10,10 @@ import torch
 from PIL import Image
 
 import pointmend
+from pointmend import degrade
 from pointmend.cli.batch import SMALL_FILE, in_order
 from pointmend.cli.jobs import Job
-from pointmend.degrade.example import example_scan
+from pointmend.degrade.example import example_car, example_scan
 from pointmend.ops.threads import threads
 
 
@@ -133,3 +134,10 @@ def test_small_scans_share_the_cores_and_large_ones_go_alone(tmp_path):
 def test_help_imports_nothing_heavy():
     code = "import sys, pointmend.cli; print(sorted({'torch', 'numpy', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_sensor_that_was_found_is_printed(cli, tmp_path):
+    view = degrade.depth_scan(example_car(), np.array([8.0, 5, -6]), 2000, np.random.default_rng(0))
+    np.save(tmp_path / "view.npy", view.positions + [500_000, 0, 6])
+    result = cli("restore", tmp_path / "view.npy", "-o", tmp_path / "whole.npy")
+    assert "  sensor 500008,5,0\n" in result.out + result.err

@@ -1,5 +1,6 @@
 """Restoring files: read, restore, write, and what to tell the user about each."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -94,8 +95,10 @@ def describe(report: dict[str, Any]) -> str:
         lines.append(
             f"  new points lie {length('mean_reach')} from the scan on average, at most {length('largest_reach')}"
         )
-    for hint in ("sensor", "ground"):
-        if report[hint]:
-            lines.append(f"  {hint} " + ",".join(f"{number:.12g}" for number in report[hint]))
+    if report["sensor"]:
+        decimals = 3 - math.floor(math.log10(report["size"] or 1))
+        lines.append("  sensor " + ",".join(f"{round(number, decimals) + 0.0:.12g}" for number in report["sensor"]))
+    if report["ground"]:
+        lines.append("  ground " + ",".join(f"{number:.12g}" for number in report["ground"]))
     lines.append(f"  {describe_solid(report)}, {report['invented']:.0%} of the surface invented")
     return "\n".join(lines)
