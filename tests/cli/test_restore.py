@@ -138,6 +138,6 @@ def test_help_imports_nothing_heavy():
 
 def test_the_sensor_that_was_found_is_printed(cli, tmp_path):
     view = degrade.depth_scan(example_car(), np.array([8.0, 5, -6]), 2000, np.random.default_rng(0))
-    np.save(tmp_path / "view.npy", view.positions + [500_000, 0, 6])
+    np.save(tmp_path / "view.npy", view.positions + np.array([500_000, 0, 6]))
     result = cli("restore", tmp_path / "view.npy", "-o", tmp_path / "whole.npy")
     assert "  sensor 500008,5,0\n" in result.out + result.err
