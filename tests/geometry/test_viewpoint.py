@@ -8,7 +8,7 @@ from pointmend.degrade.example import example_car
 from pointmend.geometry.raycast import first_hits
 from pointmend.geometry.surface import sample_surface
 from pointmend.geometry.viewpoint import find_viewpoint
-from pointmend.ops.arrays import farthest_points
+from pointmend.ops.arrays import farthest_points, nearest_neighbors
 
 CAR = example_car()
 UNIT = (CAR.positions - CAR.positions.mean(axis=0)) / np.ptp(CAR.positions) * 2
@@ -55,6 +55,21 @@ def test_depths_in_steps_give_the_camera_or_nothing():
     assert max(known) < 0.02
 
 
+def swept(rng, distance, aspect):
+    """The car before a spinning LiDAR at the origin, whose rings lie `aspect` steps apart."""
+    azimuths, elevations = (1.3 / distance * GRID * [1, aspect]).clip(-1.5, 1.5).T
+    beams = np.column_stack([np.sin(azimuths), np.tan(elevations), np.cos(azimuths)])
+    turned = Rotation.random(rng=rng).apply(UNIT) + np.array([0, 0, distance])
+    ranges, faces = first_hits(turned, CAR.faces, np.zeros(3), beams)
+    return beams[faces >= 0] * ranges[faces >= 0, None]
+
+
+def test_a_lidars_sweep_gives_nearly_its_place_or_nothing():
+    rng = np.random.default_rng(0)
+    errors = [error(swept(rng, distance, aspect), rng) for distance in (2, 3, 6, 12, 30) for aspect in (1, 1.3, 3)]
+    assert max(value for value in errors if value is not None) < 0.1
+
+
 def others(rng):
     surface = sample_surface(CAR, 6000, rng).positions
     view = seen(rng)
@@ -69,6 +84,8 @@ def others(rng):
         "line": np.linspace(0, 1, 500)[:, None] * [1, 2, 3],
         "doubled": np.tile(surface[:300], (20, 1)),
         "two views": np.vstack([view, seen(rng)]),
+        "smoothed": view[nearest_neighbors(view, view, 7)[0]].mean(axis=1),
+        "far aside": seen(rng, aside=0.9),
         "jittered": view + rng.normal(0, 0.02, view.shape),
     }
 
