@@ -26,11 +26,19 @@ DENSE_POINTS = 8192  # of a scan, as in restoring
 REAL = "real"  # the category of scanned things
 # Shares of the objects that lie on a side, or upside down.
 TOPPLED = {"tabletop": 0.3, "capture": 0.3, "view": 0.15, "overhead": 0.3, "face": 0.1}
+UPSIDE_DOWN, ON_A_SIDE = np.diag([1.0, -1, 1]), [np.eye(3)[[1, 2, 0]], np.eye(3)[[2, 0, 1]]]
+TOPPLINGS = np.array([UPSIDE_DOWN, *np.repeat(ON_A_SIDE, 2, axis=0)])  # (5, 3, 3), equally likely
 ALL_ROUND = ("whole", "holes", "base", "face")
 FACES = 0.68  # share of the missing bases that are just the bottom face
 OVERHEAD = 0.15  # share of the views without a table that look straight down
 # Further shares that are drawn from the plain solids. Such scans could as well be of a skin or a table.
 PLAIN = {"face": 0.6, "overhead": 0.6, "view": 0.08, "whole": 0.3}
+# Multiples of `MixtureConfig.hints`. Restoring finds a depth camera's place by itself, unless the scan was resampled.
+SENSOR_GIVEN = {"tabletop": 1.4}
+# A level cut without its ground is taken for a flat base, so a cut that took more than that comes with it, and so does
+# a view from above, which shows no height. For other kinds, the ground is known most often together with the sensor.
+GROUND_GIVEN = {"base": 1.8, "face": 0.7, "overhead": 1.6, "views": 0.8, "capture": 1.5}
+GROUND_WITH_SENSOR = {"tabletop": 0.9}
 STICKS = 0.2  # share of the whole scans. Without them, any long thin thing would pass for a piece of a longer one
 
 
@@ -152,9 +160,8 @@ class Mixture:
 
     def posed(self, shape: Shape, toppled: bool, rng: np.random.Generator) -> Posed:
         stretch = np.exp(rng.uniform(-1, 1, 3) * self.config.stretch) * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]
-        # Rolling the columns permutes the axes, which lays the shape on a side. Otherwise it is turned over.
-        roll = rng.choice([0, 1, 1, 2, 2]) * toppled
-        pose = np.roll(np.diag(stretch), roll, axis=1) * [1, -1 if toppled and not roll else 1, 1]
+        toppling = TOPPLINGS[rng.integers(len(TOPPLINGS))]
+        pose = np.diag(stretch) @ toppling if toppled else np.diag(stretch)
         target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) @ pose
         pose = pose / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
         # The even points come first, and those after them are random, as a scan's are.
@@ -197,12 +204,9 @@ class Mixture:
     def _given(self, kind: str, known: Hints, posed: Posed, rng: np.random.Generator) -> Hints:
         """The hints that a user passes on: some of them, slightly wrong."""
         share = self.config.hints
-        # Restoring finds a depth camera's place by itself, unless the scan was resampled.
-        sensor = known.sensor if rng.random() < share * (1.4 if kind == "tabletop" else 1) else None
-        # The ground is known most often together with the sensor. A level cut without it is taken for a flat base, so
-        # a cut that took more than that comes with it, and so does a view from above, which shows no height.
-        factor = 0.35 if known.sensor is None else 0.3 if sensor is None else 0.9 if kind == "tabletop" else 1.2
-        factor = {"base": 1.8, "face": 0.7, "overhead": 1.6, "views": 0.8, "capture": 1.5}.get(kind, factor)
+        sensor = known.sensor if rng.random() < share * SENSOR_GIVEN.get(kind, 1) else None
+        factor = 0.35 if known.sensor is None else 0.3 if sensor is None else GROUND_WITH_SENSOR.get(kind, 1.2)
+        factor = GROUND_GIVEN.get(kind, factor)
         ground = None
         if rng.random() < share * factor and (known.sensor is None or known.sensor[1] > posed.floor):
             gap = rng.uniform(0.1, 0.8) if rng.random() < 0.02 else 0  # it lies on something else
