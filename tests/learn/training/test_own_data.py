@@ -30,8 +30,9 @@ def test_three_objects_fine_tune_the_shipped_model_with_its_surface_stage_for_re
     (shipped, old), (tuned, new) = load_weights("default"), load_weights(tmp_path / "run/last.safetensors")
     assert replace(new, description=old.description, training=old.training) == old
     assert 0 < max((a - b).abs().max() for a, b in zip(shipped.parameters(), tuned.parameters(), strict=True)) < 0.01
-    # Boxes have no thin wall, so the layers that read its marks have nothing to learn.
-    matrices = [name for name, weight in tuned.surface.named_parameters() if weight.ndim > 1 and "marks" not in name]
+    # Boxes have no thin wall, and these scans no ground, so the layers that read those have nothing to learn.
+    matrices = [name for name, weight in tuned.surface.named_parameters() if weight.ndim > 1]
+    matrices = [name for name in matrices if "marks" not in name and "footing" not in name]
     before, after = shipped.surface.state_dict(), tuned.surface.state_dict()
     assert matrices and [name for name in matrices if before[name].equal(after[name])] == []
     assert toys.log(tmp_path / "run", "train")[0]["distance"] > 0

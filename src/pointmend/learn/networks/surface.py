@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointmend.learn.networks.echoes import ECHOES, Echoes, EchoNet
+from pointmend.learn.networks.footing import FOOTING, footing, underfoot
 from pointmend.learn.networks.layers.attention import Block, SelfAttention
 from pointmend.learn.networks.layers.hints import LOCAL, OVERALL, HintTensors, silent_linear
 from pointmend.learn.networks.layers.mlp import MLP, max_pool
@@ -26,8 +27,8 @@ GRID_MARGIN = 0.16  # around the clouds, in the object's radius
 LEAST_ASPECT = 0.3  # the grid's shortest side, over its longest
 NEAREST_POINTS = 4
 MOMENTS = 11  # for each cloud in a cell: see `_binned`
-# Places at which training reads the field: near the prior, near the scan, and anywhere.
-TRAINING_PROBES = (640, 256, 384)
+# Places at which training reads the field: near the prior, near the scan, underfoot, and anywhere.
+TRAINING_PROBES = (608, 256, 128, 352)
 SEEN_WEIGHT = 0.15  # how often a prior's point on the scan is probed, against one that is far from it
 
 
@@ -104,6 +105,7 @@ class SurfaceNet(nn.Module):
         sizes = (width, wide, 2 * width)
         self.marks = nn.ModuleList(silent_linear(MARKS, size) for size in sizes if config.takes_marks)
         self.echo_marks = nn.ModuleList(silent_linear(ECHO_MARKS, size) for size in sizes if echo_width)
+        self.footing = silent_linear(2 * FOOTING, 2 * width) if config.finds_footing else None
         self.echoes = EchoNet(echo_width) if echo_width else None
         self.volume = (
             nn.Sequential(nn.LayerNorm(2 * wide), MLP([2 * wide, hidden, 2])) if config.gauges_volume else None
@@ -123,7 +125,7 @@ class SurfaceNet(nn.Module):
         """The field at places for training. They follow the inputs alone: following the truth would give it away."""
         encoding = self.encode(scan, prior, log_error, hints, marks)
         scatter = torch.randn_like(self.scatter) if self.training else self.scatter
-        to_prior, to_scan, anywhere = scatter.split(TRAINING_PROBES)
+        to_prior, to_scan, to_feet, anywhere = scatter.split(TRAINING_PROBES)
         spread = torch.linspace(0.015, 0.11, TRAINING_PROBES[0], device=scan.device)[:, None] * encoding.radius
         own = scan[:, torch.arange(TRAINING_PROBES[1], device=scan.device) % scan.shape[1]]
         own = torch.where(own < PADDING, own, scan[:, :1])
@@ -134,6 +136,8 @@ class SurfaceNet(nn.Module):
         places = [
             _mostly_unseen(prior, scan, encoding.radius, TRAINING_PROBES[0]) + to_prior * spread,
             own + 0.035 * encoding.radius * to_scan,
+            underfoot(torch.cat([scan, prior], dim=1), hints.ground, TRAINING_PROBES[2])
+            + 0.025 * encoding.radius * to_feet,
             encoding.centre + encoding.half * torch.erf(anywhere * 0.5**0.5),
         ]
         return self.read(encoding, torch.cat(places, dim=1)), encoding
@@ -199,6 +203,10 @@ class SurfaceNet(nn.Module):
             given = encoding.hints.at(places)
         x = self._interpolate(encoding.features, (places - encoding.centre) / encoding.half)
         x = self._marked(2, x, gather(encoding.marks, measured).mean(dim=1))
+        if self.footing is not None:
+            clouds = (encoding.scan, measured[:, 0]), (encoding.prior, nearest[:, 0])
+            feet = [footing(places, *each, encoding.hints.ground, encoding.radius[..., 0]) for each in clouds]
+            x = x + self.footing(6 * torch.cat(feet, dim=-1))
         # The grid can learn a normal in its first channels, and this product then tells the side of the scan.
         side = (x[..., :3] * to_scan).mT.sum(dim=1)[..., None]
         distance, near = self.head(torch.cat([x, local, side, given], dim=-1)).float().unbind(dim=-1)

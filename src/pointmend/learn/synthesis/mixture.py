@@ -29,7 +29,7 @@ TOPPLED = {"tabletop": 0.3, "capture": 0.3, "view": 0.15, "overhead": 0.3, "face
 UPSIDE_DOWN, ON_A_SIDE = np.diag([1.0, -1, 1]), [np.eye(3)[[1, 2, 0]], np.eye(3)[[2, 0, 1]]]
 TOPPLINGS = np.array([UPSIDE_DOWN, *np.repeat(ON_A_SIDE, 2, axis=0)])  # (5, 3, 3), equally likely
 ALL_ROUND = ("whole", "holes", "base", "face")
-FACES = 0.68  # share of the missing bases that are just the bottom face
+FACES = 0.48  # share of the missing bases that are just the bottom face
 OVERHEAD = 0.15  # share of the views without a table that look straight down
 # Further shares that are drawn from the plain solids. Such scans could as well be of a skin or a table.
 PLAIN = {"face": 0.6, "overhead": 0.6, "view": 0.08, "whole": 0.3}

@@ -66,6 +66,7 @@ class PQDTConfig:
     surface_blocks: int = 4  # of the transformer on its coarsest grid
     surface_mlp_ratio: int = 3  # the width of that transformer's MLPs, over its own
     echo_width: int = 0  # of its network that judges the scan's mirror images; 0 to use none
+    finds_footing: bool = False  # with a ground, the surface stage is told what lies beneath the lowest points
     gauges_volume: bool = False  # the surface stage also tells how far its volume may be off
     straightener_width: int = 0  # of the network that undoes distortion; 0 for none
 

@@ -62,6 +62,7 @@ SOLID = replace(
     surface_blocks=8,
     surface_mlp_ratio=6,
     echo_width=32,
+    finds_footing=True,
     gauges_volume=True,
     gumbel_scale=0.2,
 )
