@@ -45,6 +45,18 @@ def test_three_objects_fine_tune_the_shipped_model_with_its_surface_stage_for_re
     assert (pointmend.read(tmp_path / "whole.ply").attributes["origin"] == 2).any()
 
 
+@pytest.mark.parametrize("hints", [0, 1])
+def test_the_footing_layer_learns_from_scans_with_a_ground_and_from_no_others(cli, tmp_path, hints):
+    cut_bases = {f"mixture.{kind}": 0 for kind in ("deform", "view", "views", "whole", "holes")} | {"mixture.base": 1}
+    small = toys.words({"batch": 4, "validation.pairs": 2, "rehearsal": 0, "mixture.hints": hints} | cut_bases)
+    result = cli(
+        "train", "--data", WRITERS["meshes"](tmp_path / "data"), "--out", tmp_path / "run", "--steps", 1, *small
+    )
+    assert result.code == 0, result.err
+    before, after = (load_weights(name)[0].surface.footing for name in ("default", tmp_path / "run/last.safetensors"))
+    assert before.weight.equal(after.weight) == (not hints)
+
+
 def test_bad_files_are_listed_first_and_test_files_never_read(train, tmp_path):
     data = toys.write_boxes(tmp_path / "data", ["a.ply", "b.ply", "test/c.ply"])
     for name in ("empty.ply", "test/empty.ply"):
