@@ -26,8 +26,8 @@ def heap(rng):
     return Manifold.cylinder(rng.uniform(0.4, 0.7), 1, 0.05, 48).scale([1, rng.uniform(0.7, 1), 1])
 
 
-def cup(rng):
-    wall = rng.uniform(0.05, 0.08)
+def cup(rng, wall=None):
+    wall = wall or rng.uniform(0.05, 0.08)
     return Manifold.cylinder(0.9, 0.42, -1, 48) - Manifold.cylinder(0.9, 0.42 - wall, -1, 48).translate([0, 0, wall])
 
 
@@ -155,3 +155,10 @@ def test_a_bead_stays_although_the_networks_sample_misses_it(restorer, count):
     result = restorer(points, mesh=True)
     assert euler(result.faces) == 4 and result.metadata["report"]["dropped"] == 0
     assert distances_to_surface(bead, result.positions, result.faces).max() < 0.015
+
+
+@pytest.mark.parametrize("wall", [0.004, 0.01, 0.014])
+def test_the_range_holds_the_volume_of_a_wall_that_is_too_thin_for_the_lattice(restorer, wall):
+    solid = cup(rng := np.random.default_rng(0), wall)
+    low, high = restorer(scanned(solid, rng)[0]).metadata["report"]["volume_range"]
+    assert low < solid.volume() < high

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Spread = tuple[float, float, float, float, float, float, float, float]
+
 
 @dataclass(frozen=True)
 class Capabilities:
@@ -31,7 +33,7 @@ class Tuning:
         level: How far invented surface is moved outwards, in the object's radius. An unsure field shrinks.
         scene_level: The same for an object in a sensor's frame, where the space seen to be empty bounds the growth.
         sharpness: Multiplies the logit of the confidence, to calibrate it.
-        volume_spread: The weights of three `restoration.certainty.Doubts` in the low end of a volume's range, and then
+        volume_spread: The exponents of four `restoration.certainty.Doubts` in the low end of a volume's range, and then
             in its high end.
     """
 
@@ -42,7 +44,7 @@ class Tuning:
     level: float = 0.0
     scene_level: float = 0.02
     sharpness: float = 1.0
-    volume_spread: tuple[float, float, float, float, float, float] = (0.3, 2.8, 1.5, 0.2, 0.1, 0.6)
+    volume_spread: Spread = (0.5, 2.7, 0.3, 1.0, 0.4, 0.1, 0.1, 0.4)
 
 
 @dataclass(frozen=True)

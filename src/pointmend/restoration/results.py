@@ -159,9 +159,8 @@ def _from_field(
     surface = surface_of(
         Evidence.of(inference.support, inference.field, hints, inference.walled, inference.pieces, dense)
     )
-    doubts = Doubts.of(
-        surface.vertices, surface.faces, surface.confidence, inference.support.error, inference.field.volume_range
-    )
+    noise, logs = inference.support.error, inference.field.volume_range
+    doubts = Doubts.of(surface.vertices, surface.faces, surface.confidence, noise, surface.cell, logs)
     if options.mesh:
         measured = _corrected(scan, stays, moves)[0]
         return _new_mesh(scan, surface, measured, moves is not None, report), doubts

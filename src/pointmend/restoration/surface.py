@@ -27,6 +27,7 @@ class Surface:
     faces: np.ndarray  # (F, 3)
     invented: np.ndarray  # (V,) bool: no measured point is near
     confidence: np.ndarray  # (V,): the chance that the true surface is within 5% of the object's radius
+    cell: float  # of the lattice that it was extracted from
 
 
 def surface_of(evidence: Evidence) -> Surface:
@@ -50,7 +51,8 @@ def surface_of(evidence: Evidence) -> Surface:
         sinking = np.minimum(moves @ ground[:3] + np.maximum(heights - THINNEST * lattice.cell, 0), 0)
         moves -= np.outer(np.where(base, moves @ ground[:3], sinking), ground[:3])
     vertices = moved_safely(vertices, faces, moves)
-    return Surface(vertices, faces, ~measured, np.where(measured, 1, evidence.field.confidence_at(vertices)))
+    confidence = np.where(measured, 1, evidence.field.confidence_at(vertices))
+    return Surface(vertices, faces, ~measured, confidence, lattice.cell)
 
 
 def _sound_pieces(
