@@ -18,6 +18,7 @@ class Outer:
     inner: Inner = Inner()
     kind: Literal["a", "b"] = "a"
     count: int = 1
+    ends: tuple[float, float] = (0.0, 1.0)
 
 
 def test_nested_values_come_as_mappings_or_dotted_keys():
@@ -34,6 +35,7 @@ def test_nested_values_come_as_mappings_or_dotted_keys():
         ({"count": True}, "takes an integer"),
         ({"kind": "c"}, "one of a, b"),
         ({"inner.sizes": [1.5]}, "each item an integer"),
+        ({"ends": [0, 1, 2]}, "takes a list of 2, each item a number"),
     ],
 )
 def test_wrong_settings_are_named(values, message):

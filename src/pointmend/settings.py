@@ -55,7 +55,8 @@ def _describe(kind: Any) -> str:
     if origin is Literal:
         return "one of " + ", ".join(map(str, arguments))
     if origin is tuple:
-        return f"a list, each item {_describe(arguments[0])}"
+        length = "" if arguments[-1] is ... else f" of {len(arguments)}"
+        return f"a list{length}, each item {_describe(arguments[0])}"
     if origin in (Union, types.UnionType):
         return " or ".join(map(_describe, arguments))
     return {int: "an integer", float: "a number", bool: "true or false", str: "text"}.get(kind, kind.__name__)
