@@ -64,6 +64,23 @@ def test_most_missing_faces_leave_a_level_rim_and_some_an_uneven_one():
     assert np.median(spans) < 0.005 and 0.1 < np.mean(np.greater(spans, 0.01)) < 0.4 and max(spans) < 0.25
 
 
+def poses(shape, toppled):
+    mixture, rng = Mixture([shape], ["car"], MixtureConfig()), np.random.default_rng(0)
+    return np.array([mixture.posed(shape, toppled, rng).pose for _ in range(100)])
+
+
+def test_most_stretches_keep_upright_circles_round(car):
+    x, y, z = np.linalg.norm(poses(car, False), axis=2).T
+    assert 0.75 < np.isclose(x, z).mean() < 0.95
+    assert 0.35 < np.isclose(x, y).mean() < 0.65
+
+
+def test_a_toppled_board_mostly_lies_flat(car):
+    upright = replace(car, points=car.points / np.ptp(car.points, axis=0) * [1, 1, 0.3])
+    x, y, z = (poses(upright, True)[:, :, 1] != 0).mean(axis=0)
+    assert z > 0.75 and x > 0 and y > 0
+
+
 def test_the_frame_comes_from_the_input_alone(car):
     for pair in pairs(car, "crop"):
         distinct = np.unique(pair.degraded, axis=0)

@@ -4,6 +4,7 @@ from learn.training import toys
 
 from pointmend import PointCloud
 from pointmend.geometry.mesh_distance import distances_to_surface
+from pointmend.learn.synthesis import tabletop
 from pointmend.learn.synthesis.tabletop import OFF_SURFACE, WARPS, Tabletop
 
 HALF = np.array([0.7, 0.5, 0.4])
@@ -49,7 +50,9 @@ def test_the_surroundings_are_the_table_the_wall_and_the_neighbour(scenes):
         assert len(points) > 1000 and np.min(gaps, axis=0).max() < 1e-4
 
 
-def test_cameras_lose_more_of_a_side_the_flatter_they_see_it():
+def test_cameras_lose_more_of_a_side_the_flatter_they_see_it(monkeypatch):
+    monkeypatch.setattr(tabletop, "STEREO", 0)
+
     def returns(rise):
         """Points on the box's top for each unit of its apparent area, over those on its front."""
         table = Tabletop(BOX, None, -HALF[1], 12 * np.array([0, np.sin(rise), np.cos(rise)]), 20)
@@ -60,3 +63,19 @@ def test_cameras_lose_more_of_a_side_the_flatter_they_see_it():
 
     assert returns(np.radians(45)) == pytest.approx(1, abs=0.15)
     assert 0.1 < returns(np.radians(15)) < 0.6
+
+
+def test_a_stereo_camera_slopes_the_outline_off_to_the_background(monkeypatch):
+    for name, value in {"FAULTY": 1, "STEREO": 1, "WARPS": ()}.items():
+        monkeypatch.setattr(tabletop, name, value)
+    table = Tabletop(BOX, None, -HALF[1], np.array([0, 0, 12.0]), 20)
+    x, y, z = np.concatenate([table.scan(np.random.default_rng(seed)).positions for seed in range(6)]).T
+    across, behind = np.abs(x[np.abs(y) < 0.2]) / HALF[0], HALF[2] - z[np.abs(y) < 0.2]
+    assert np.abs(behind[across < 0.6]).max() < 0.03
+    assert np.median(behind[(across > 0.95) & (across < 1)]) > 0.08
+
+
+def test_an_object_that_is_wholly_hidden_gives_an_empty_scan():
+    screen = PointCloud(toys.CORNERS * [3, 3, 0.1] + [0, 0, 2], faces=toys.FACES)
+    table = Tabletop(BOX, screen, -HALF[1], np.array([0, 0, 12.0]), 20)
+    assert not any(len(table.scan(np.random.default_rng(seed))) for seed in range(16))

@@ -27,7 +27,10 @@ REAL = "real"  # the category of scanned things
 # Shares of the objects that lie on a side, or upside down.
 TOPPLED = {"tabletop": 0.3, "capture": 0.3, "view": 0.15, "overhead": 0.3, "face": 0.1}
 UPSIDE_DOWN, ON_A_SIDE = np.diag([1.0, -1, 1]), [np.eye(3)[[1, 2, 0]], np.eye(3)[[2, 0, 1]]]
-TOPPLINGS = np.array([UPSIDE_DOWN, *np.repeat(ON_A_SIDE, 2, axis=0)])  # (5, 3, 3), equally likely
+TOPPLINGS, TOPPLING_ODDS = np.array([UPSIDE_DOWN, *ON_A_SIDE]), np.array([0.5, 1, 1])
+# Which of three factors stretches x, y and z, and how often. That cans, cups and wheels are round tells how deep they
+# are behind what a view shows, so most samples keep their circles.
+STRETCHED_ALIKE = {(0, 0, 0): 0.5, (0, 1, 0): 0.35, (0, 1, 2): 0.15}
 ALL_ROUND = ("whole", "holes", "base", "face")
 FACES = 0.48  # share of the missing bases that are just the bottom face
 OVERHEAD = 0.15  # share of the views without a table that look straight down
@@ -159,10 +162,13 @@ class Mixture:
         return min(int(np.searchsorted(self.cumulative, rng.random())), len(self) - 1)
 
     def posed(self, shape: Shape, toppled: bool, rng: np.random.Generator) -> Posed:
-        stretch = np.exp(rng.uniform(-1, 1, 3) * self.config.stretch) * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])]
-        toppling = TOPPLINGS[rng.integers(len(TOPPLINGS))]
-        pose = np.diag(stretch) @ toppling if toppled else np.diag(stretch)
-        target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3)) @ pose
+        alike = rng.choice(list(STRETCHED_ALIKE), p=list(STRETCHED_ALIKE.values()))
+        stretch = np.exp(rng.uniform(-1, 1, 3) * self.config.stretch)[alike]
+        pose = np.diag(stretch * [rng.choice([-1, 1]), 1, rng.choice([-1, 1])])
+        target = np.resize(shape.points[: self.config.target_points], (self.config.target_points, 3))
+        if toppled:
+            pose = pose @ _toppling(target @ pose, rng)
+        target = target @ pose
         pose = pose / (radius := np.sqrt(np.einsum("ni,ni->n", target, target).max()))
         # The even points come first, and those after them are random, as a scan's are.
         rows = slice(EVEN_POINTS if len(shape.points) >= 3 * EVEN_POINTS else 0, None)
@@ -254,6 +260,13 @@ class Mixture:
         if with_surface:
             labels |= surface_labels(posed.shape, posed.pose, frame, even)
         return Pair(frame.enter(points), frame.enter(posed.target), labels=labels)
+
+
+def _toppling(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One of `TOPPLINGS` for an object of (N, 3) points. It seldom comes to rest on a narrow side."""
+    heights = np.ptp(points @ TOPPLINGS[:, :, 1].T, axis=0)
+    odds = TOPPLING_ODDS / np.maximum(heights, 0.01 * heights.max()) ** 2
+    return rng.choice(TOPPLINGS, p=odds / odds.sum())
 
 
 def _box_around(target: np.ndarray, rng: np.random.Generator) -> Box:

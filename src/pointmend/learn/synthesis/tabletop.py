@@ -18,6 +18,7 @@ IMAGE_MARGIN = 0.12  # of the image around the object, in its unit sphere
 SURROUNDING_RAYS = 44  # rays along a side of the wider, coarser image of the surroundings
 OFF_SURFACE = 0.07  # a point that the camera puts this far from its place is no longer on the object
 FAULTY = 0.85  # share of the cameras that have a real one's faults, whose sizes follow those of real scans
+STEREO = 0.2  # share of the faulty cameras that smooth the depth across outlines
 GRAZING = 0.58  # the largest cosine below which a camera loses the surface
 WARPS = ((12, 0.012, 0.055), (3, 0.005, 0.026))  # each ripple's smoothness, and its least and largest root mean square
 
@@ -86,7 +87,9 @@ class Tabletop:
         normals = np.tile(UP, (*own.shape, 1))
         normals[own] = unit(face_normals(self.mesh.positions, self.mesh.faces[faces[own.ravel()]]))
         faulty, depths, mask = rng.random() < FAULTY, true, own
-        if faulty:
+        if faulty and rng.random() < STEREO:
+            depths, mask = _smeared(true, own, zoom, rng), _as_masked(own, rng)
+        elif faulty:
             depths = _as_measured(true, own, rng)
             mask = _as_masked(own, rng) & _returned(np.abs(np.einsum("hwi,hwi->hw", normals, grid)), own, rng)
         mask = mask & (mask.sum() >= 16)
@@ -121,6 +124,16 @@ def _as_measured(depths: np.ndarray, own: np.ndarray, rng: np.random.Generator) 
     if rng.random() < 0.5:
         depths = depths + (ndimage.uniform_filter(depths, 3) - depths) * rng.random(depths.shape) ** rng.uniform(1, 6)
     return depths
+
+
+def _smeared(depths: np.ndarray, own: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
+    """An (H, W) depth image as a filtered stereo camera's, in which the outline slopes off to the background.
+
+    A network that never saw this takes the slope for the object's side, and makes the object too deep.
+    """
+    edge = depths[tuple(ndimage.distance_transform_edt(~own, return_distances=False, return_indices=True))]
+    step = rng.uniform(0.3, 1.2)  # the filter smooths no more of a larger one
+    return ndimage.gaussian_filter(np.clip(depths, edge - step, edge + step), zoom * rng.uniform(1, 2.8))
 
 
 def _warped(depths: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
