@@ -50,9 +50,7 @@ def test_the_surroundings_are_the_table_the_wall_and_the_neighbour(scenes):
         assert len(points) > 1000 and np.min(gaps, axis=0).max() < 1e-4
 
 
-def test_cameras_lose_more_of_a_side_the_flatter_they_see_it(monkeypatch):
-    monkeypatch.setattr(tabletop, "STEREO", 0)
-
+def test_cameras_lose_more_of_a_side_the_flatter_they_see_it():
     def returns(rise):
         """Points on the box's top for each unit of its apparent area, over those on its front."""
         table = Tabletop(BOX, None, -HALF[1], 12 * np.array([0, np.sin(rise), np.cos(rise)]), 20)
