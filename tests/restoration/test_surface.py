@@ -175,6 +175,16 @@ def test_a_body_on_short_feet_keeps_the_gap_beneath_it():
     assert 0.15 < lengths(base[base[:, 2] < -0.779] * [1, 1, 0]).max() < 0.3
 
 
+def test_a_body_on_a_measured_strut_that_the_field_lacks_keeps_the_gap_too():
+    points = samples(CUBE, 7000) + 0.2 * UP
+    strut = SHAFT[::20] * [0.2, 0, 0.33] - 0.78 * UP
+    result = surface(
+        lambda places: cube(places - 0.2 * UP), np.vstack([strut, points[points[:, 2] > -0.4]]), ground=GROUND
+    )
+    assert result.vertices[:, 2].min() < -0.75
+    assert volume_of(result) == pytest.approx(1.3**3, rel=0.03)
+
+
 def test_an_egg_that_would_tip_over_gets_a_base_under_its_centre_only_in_a_scene():
     def egg(places):
         return 0.3 * ball((places - np.outer(places[:, 2], [0.25, 0, 0])) / [0.3, 0.3, 0.78])

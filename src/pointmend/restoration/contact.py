@@ -26,6 +26,7 @@ OPENING = 3.0  # the radius of the least hole among them through which it goes o
 ROUNDING = 0.3  # an end is taken to be rounded by this share of the way that it stops short, and by at most FOOT
 TILT = 0.15  # the tangent of the angle by which a standing object can be tipped and still fall back
 LOWER = 0.2  # of an object's height: the part from which its base and its floor are inferred
+STRAY = 0.002  # the share of the surfels that may lie nearer to a plane than the object does
 FEWEST_RETURNS = 5
 MOST_SEEN = 0.05  # the share of a longer one that may have been seen to be empty
 
@@ -36,7 +37,9 @@ def reach_planes(lattice: Lattice, distances: np.ndarray, evidence: Evidence) ->
     for plane in [*([] if box is None else box.planes), *([] if ground is None else [ground])]:
         if (inside := distances < 0).any():
             heights = lattice.heights(plane) / np.float32(lattice.cell)
-            short = max(float(heights[inside].min()), 0)
+            # The model may lack a thin foot that was measured, and the body above it must not be swept for that.
+            measured = np.quantile(heights_of(evidence.surfels.points, plane), STRAY) / lattice.cell
+            short = max(float(min(heights[inside].min(), measured)), 0)
             level = short + min(ROUNDING * short, FOOT)
             gap = (heights < level) & (heights > -2)
             distances[gap] = _swept(lattice, distances, gap, plane, level, evidence)
