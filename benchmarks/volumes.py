@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 import manifold3d
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 import pointmend
 from benchmarks.mending_cases import as_manifold
@@ -32,6 +32,7 @@ from pointmend.model.conventions import COVERAGE
 from pointmend.restoration.certainty import Doubts
 
 WHOLE_POINTS, VIEW_POINTS, VIEW_NOISE = 12_000, 3000, 0.005
+LEAST_EXPONENT = 0.1  # every doubt widens both ends, though few shapes show it: a thin wall can also come back too thin
 
 
 class Outcome(NamedTuple):
@@ -92,7 +93,8 @@ def fitted(found: list[Outcome]) -> Tuning:
         over = misses - np.log([own.doubts.spread(tuning(logs)) for own in found])
         return float(np.maximum(levels * over, (levels - 1) * over).mean())
 
-    return tuning(minimize(loss, np.log(Tuning().volume_spread), method="Nelder-Mead").x)
+    start = np.log(Tuning().volume_spread)
+    return tuning(minimize(loss, start, method="Nelder-Mead", bounds=Bounds(np.log(LEAST_EXPONENT))).x)
 
 
 def main() -> None:
