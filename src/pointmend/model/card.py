@@ -44,7 +44,7 @@ class Tuning:
     level: float = 0.0
     scene_level: float = 0.02
     sharpness: float = 1.0
-    volume_spread: Spread = (0.5, 2.7, 0.3, 1.0, 0.4, 0.1, 0.1, 0.4)
+    volume_spread: Spread = (1.7, 0.8, 0.4, 1.0, 0.1, 0.1, 0.1, 0.8)
 
 
 @dataclass(frozen=True)
