@@ -4,6 +4,7 @@ Distances are at a lattice's nodes, in its cells, and negative inside.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from pointmend.geometry.lattice import Lattice, least_around
 from pointmend.geometry.surface import unit
@@ -13,15 +14,21 @@ from pointmend.meshing.measures import neighbor_means, vertex_normals
 LIFT = 0.65  # with this much to either side, a sheet holds a node of every line through it
 VALLEY = 0.55  # the nearest such node is no farther from it
 THINNEST = 0.15  # what a sheet keeps to each side
+SPREAD = 5  # the width over which the lift is averaged. A wider one leaves a wire too little, and it breaks
+SLIGHT = 0.02  # a smaller lift is not undone
 
 INNER = (slice(1, -1),) * 3  # a lattice's nodes that have six neighbours, and those neighbours
 BESIDE = [(*INNER[:axis], side, *INNER[axis + 1 :]) for axis in range(3) for side in (slice(-2), slice(2, None))]
 
 
 def lift_of(distances: np.ndarray) -> np.ndarray:
-    """LIFT around the nodes that are near a surface and yet have no node well inside beside them, and 0 elsewhere."""
+    """Up to LIFT around the nodes that are near a surface and yet have no node well inside beside them.
+
+    The gentle slope of an unsure field has such nodes too. It gains by the lift, since such a field falls short. But
+    they come and go as it crosses the lattice's layers, so the lift is spread out, or it would leave terraces.
+    """
     shallow = np.clip(4 * least_around(distances) + 1.5, 0, 1) * (distances < VALLEY)
-    return np.float32(-LIFT) * least_around(-shallow)
+    return np.minimum(-2 * ndimage.uniform_filter(least_around(-shallow), SPREAD), 1) * np.float32(LIFT)
 
 
 def despeckle(distances: np.ndarray) -> None:
@@ -39,7 +46,7 @@ def unswelling(
     lattice: Lattice, distances: np.ndarray, vertices: np.ndarray, faces: np.ndarray, lift: np.ndarray
 ) -> np.ndarray:
     """(V, 3) moves that undo the vertices' (V,) lift, as far as each stays on its own side of its wall."""
-    moves, rows = np.zeros_like(vertices), np.flatnonzero(lift > THINNEST)
+    moves, rows = np.zeros_like(vertices), np.flatnonzero(lift > SLIGHT)
     if not len(rows):
         return moves
     normals = vertex_normals(vertices, faces)
