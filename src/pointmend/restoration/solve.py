@@ -69,8 +69,9 @@ def solve(evidence: Evidence) -> Solved:
         surfels = Surfels.of(means, None, error)
         distances, sides = _fused(lattice, doubled(2 * distances), reach, surfels, error / lattice.cell, evidence)
 
-    distances -= (lift := lift_of(distances))
-    cut_at_box(lattice, distances, evidence.hints)
+    swollen = distances - lift_of(distances)
+    cut_at_box(lattice, swollen, evidence.hints)
+    distances, lift = swollen, np.maximum(distances - swollen, 0)  # what the box cut off must not be drawn back too
     cut_at_ground(lattice, distances, evidence.hints)
     despeckle(distances)
     plug_tunnels(distances, lattice.nearest_to(surfels.points))
