@@ -10,7 +10,8 @@ from pointmend.viewer.layer import BACKGROUND
 
 READ_PANELS = """async () => {
   await picturesLoaded;
-  for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+  // A new page is measured in its first frame and drawn in its second, possibly after our callback.
+  for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
   return [...document.querySelectorAll("canvas")].map((canvas) => canvas.toDataURL());
 }"""
 
