@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from solids import euler
 
 from pointmend.geometry.frame import Frame
 from pointmend.geometry.lattice import Lattice
@@ -36,4 +37,4 @@ def test_a_sure_solid_is_not_lifted():
 def test_what_has_no_thickness_comes_out_in_one_piece_without_holes(distances):
     vertices, faces = swollen(distances)
     assert components(len(vertices), *edges_once(faces).T).max() == 0
-    assert len(vertices) - len(faces) // 2 == 2 and np.ptp(vertices[:, 0]) > 57
+    assert euler(faces) == 2 and np.ptp(vertices[:, 0]) > 57

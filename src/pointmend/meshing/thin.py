@@ -28,6 +28,7 @@ def lift_of(distances: np.ndarray) -> np.ndarray:
     they come and go as it crosses the lattice's layers, so the lift is spread out, or it would leave terraces.
     """
     shallow = np.clip(4 * least_around(distances) + 1.5, 0, 1) * (distances < VALLEY)
+    # Doubled, since a sheet's three layers fill only a part of the window, and must keep the whole lift.
     return np.minimum(-2 * ndimage.uniform_filter(least_around(-shallow), SPREAD), 1) * np.float32(LIFT)
 
 
